@@ -1,0 +1,54 @@
+"""Sharing work between the processes that torchrun starts. With one process, all of it does nothing."""
+
+import os
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+
+Item = TypeVar("Item")
+
+_PATIENCE = timedelta(days=1)
+"""One process's share of a cohort may take much longer than another's."""
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0)) if process_count() > 1 else 0
+
+
+def process_count() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def join() -> None:
+    """Join the other processes: over NCCL for tensors on GPUs, and over gloo for all else."""
+    if process_count() > 1 and not dist.is_initialized():
+        if torch.cuda.is_available():
+            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+        dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
+
+
+def own_share(items: Sequence[Item]) -> Sequence[Item]:
+    """This process's part of a list that all processes hold."""
+    return items[rank() :: process_count()]
+
+
+def gather(items: list[Item]) -> list[Item]:
+    """Every process's items, once all have them."""
+    if process_count() == 1:
+        return items
+    join()
+    parts: list[list[Item]] = [[] for _ in range(process_count())]
+    dist.all_gather_object(parts, items)
+    return [item for part in parts for item in part]
+
+
+def synchronised(network: torch.nn.Module) -> torch.nn.Module:
+    """The network, wrapped so that all processes average their gradients."""
+    join()
+    if process_count() == 1:
+        return network
+    # The finder's side outputs, and the part of a MuscleNet that a recipe does not train, get no gradient.
+    return torch.nn.parallel.DistributedDataParallel(network, find_unused_parameters=True)
