@@ -1,0 +1,34 @@
+"""Separable filters as matrix products, which is the fastest form for small volumes on any device."""
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+
+def filter_axes(volume: Tensor, matrices: list[Tensor]) -> Tensor:
+    """Multiply a 3D volume by one matrix along each axis."""
+    x, y, z = (matrix.to(volume.device) for matrix in matrices)
+    return torch.tensordot(x, y @ volume @ z.T, dims=1)
+
+
+def gaussian_rows(positions: Tensor, size: int, sigma: float) -> Tensor:
+    """A matrix that averages an axis around each position."""
+    rows = (-0.5 * ((positions[:, None] - torch.arange(size)) / max(sigma, 0.1)) ** 2).softmax(dim=1)
+    return rows.masked_fill_(rows < 1e-6, 0)  # Denormal weights would slow a CPU many times over.
+
+
+def blur(volume: Tensor, sigmas: ArrayLike) -> Tensor:
+    """Gaussian blur of a 3D volume, with the standard deviation in voxels along each axis."""
+    pairs = zip(volume.shape, np.broadcast_to(sigmas, 3), strict=True)
+    return filter_axes(volume, [gaussian_rows(torch.arange(size), size, sigma) for size, sigma in pairs])
+
+
+def spread(knots: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Vectors on a lattice (x, y, z, 3), interpolated to a finer one with the same corners."""
+    x, y, z = (
+        interpolate(torch.eye(count, device=knots.device)[None], size, mode="linear", align_corners=True)[0].T
+        for count, size in zip(knots.shape, shape, strict=False)
+    )
+    return torch.tensordot(x, y @ (z @ knots).flatten(2), dims=1).view(*shape, 3)

@@ -1,0 +1,152 @@
+"""Moving voxel values from one grid to another, averaging where the new grid is coarser.
+
+Work along the array's own axes is done as matrix products on thin slabs, so a large scan is never
+held as floats. Only a turn needs general interpolation, and that is done at the coarser spacing.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch.nn.functional import grid_sample
+
+from .geometry import SAME_POSITION_VOXELS, Grid, bounding_box, canonical, grow
+
+SLAB_VOXELS = 1 << 21
+
+
+def resample(
+    array: np.ndarray,
+    source: Grid,
+    target: Grid,
+    *,
+    fill: float = 0.0,
+    limits: tuple[float, float] | None = None,
+    average: bool = True,
+) -> np.ndarray:
+    """Linear resampling to float32, in Fortran order like the files that scans come from.
+
+    ``fill`` stands beyond the source, and ``limits`` clip the source's values. Without ``average``,
+    a coarser grid takes the values at its voxels' centres.
+    """
+    result = np.empty(target.shape, np.float32, order="F")
+    view, target = canonical(result, target)
+    array, source = canonical(array, source)
+    box = source.box_around(target.corners_mm(float(target.spacing_mm.max())))
+    array, source = array[box], source.crop(box)
+    if not array.size:
+        result.fill(fill)
+        return result
+    if not _parallel(source, target):
+        finest_mm = target.spacing_mm.min() if average else 0
+        shrunk = source.with_spacing(np.maximum(source.spacing_mm, finest_mm))
+        turned = target.with_spacing(np.maximum(target.spacing_mm, shrunk.spacing_mm.min()))
+        array = _turn(resample(array, source, shrunk, fill=fill, limits=limits), shrunk, turned, fill)
+        source, limits = turned, None
+    _stretch(array, source, view, target, fill, limits, average)
+    return result
+
+
+def resample_labels(labels: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
+    """A uint8 label map on another grid, with outlines interpolated between the old voxels."""
+    result = np.zeros(target.shape, np.uint8)
+    best, total = np.zeros((2, *target.shape), np.float32)
+    outer = grow(bounding_box(labels), 2, source.shape)
+    labels, source = labels[outer], source.crop(outer)
+    for value in np.unique(labels[labels > 0]):
+        inside = labels == value
+        here = grow(bounding_box(inside), 2, source.shape)
+        there = target.box_around(source.crop(here).corners_mm())
+        if target.crop(there).size:
+            share = resample(inside[here], source.crop(here), target.crop(there))
+            result[there][share > best[there]] = value
+            best[there] = np.maximum(best[there], share)
+            total[there] += share
+    result[total < 0.5] = 0
+    return result
+
+
+def sample(volume: torch.Tensor, positions: torch.Tensor, *, mode: str, fill: float) -> torch.Tensor:
+    """Values of a 3D float volume at positions of shape (x, y, z, 3), as made by ``to_sampler``.
+
+    The volume's outer voxels reach half a voxel beyond their centres; ``fill`` stands past that.
+    """
+    # On a CPU, grid_sample shares its work between threads by batch entry only.
+    parts = 2 if positions.shape[0] % 2 == 0 else 1
+    values = grid_sample(
+        volume.expand(parts, 1, *volume.shape),
+        positions.reshape(parts, -1, *positions.shape[1:]),
+        mode=mode,
+        padding_mode="border",
+        align_corners=False,
+    ).reshape(positions.shape[:3])
+    beyond = positions.abs() > 1
+    return values.masked_fill_(beyond[..., 0] | beyond[..., 1] | beyond[..., 2], fill)
+
+
+def to_sampler(grid: Grid) -> np.ndarray:
+    """The matrix from patient space to ``sample``'s positions: -1 to 1 across the grid, last axis first."""
+    shape = np.array(grid.shape)
+    to_unit = np.column_stack([np.diag(2 / shape), 1 / shape - 1])
+    return to_unit[::-1] @ np.linalg.inv(grid.affine)
+
+
+def _parallel(source: Grid, target: Grid) -> bool:
+    steps = np.linalg.solve(source.affine[:3, :3], target.affine[:3, :3])
+    drift = np.abs(steps - np.diag(np.diag(steps))) @ target.shape
+    return bool(drift.max() <= SAME_POSITION_VOXELS)
+
+
+def _turn(array: np.ndarray, source: Grid, target: Grid, fill: float) -> np.ndarray:
+    matrix = torch.tensor(to_sampler(source) @ target.affine, dtype=torch.float32)
+    x, y, z = (torch.arange(size)[:, None] * matrix[:, axis] for axis, size in enumerate(target.shape))
+    positions = (x + matrix[:, 3])[:, None, None] + (y[:, None] + z)
+    return sample(torch.from_numpy(array), positions, mode="bilinear", fill=fill).numpy()
+
+
+def _axis_weights(size: int, positions: np.ndarray, step: float) -> torch.Tensor:
+    """A row of tent weights for each position; rows for positions off the axis are zero."""
+    distances = np.abs(np.clip(positions, 0, size - 1)[:, None] - np.arange(size))
+    weights = np.clip(1 - distances / max(step, 1), 0, None)
+    weights /= weights.sum(axis=1, keepdims=True)
+    weights[np.abs(positions - (size - 1) / 2) > size / 2 + 1e-6] = 0
+    return torch.tensor(weights, dtype=torch.float32)
+
+
+def _slabs(weights: torch.Tensor, plane_voxels: int) -> Iterator[tuple[slice, slice]]:
+    """Runs of new slices, each with the old slices that it draws on."""
+    new, old = weights.shape
+    count = max(1, int(SLAB_VOXELS / plane_voxels * min(new / old, 1)))
+    for start in range(0, new, count):
+        used = np.flatnonzero(weights[start : start + count].numpy().any(axis=0))
+        yield slice(start, start + count), slice(used[0], used[-1] + 1) if used.size else slice(0, 1)
+
+
+def _stretch(
+    array: np.ndarray,
+    source: Grid,
+    result: np.ndarray,
+    target: Grid,
+    fill: float,
+    limits: tuple[float, float] | None,
+    average: bool,
+) -> None:
+    """Fill ``result`` from an array whose axes are parallel to its own."""
+    index_map = np.linalg.solve(source.affine, target.affine)
+    weights = []
+    for axis, step in enumerate(np.diag(index_map)[:3]):
+        positions = index_map[axis, 3] + step * np.arange(target.shape[axis])
+        axis_weights = _axis_weights(source.shape[axis], positions, step if average else 1)
+        if array.strides[axis] < 0:  # Reading memory forwards is several times as fast.
+            array, axis_weights = np.flip(array, axis), axis_weights.flip(1)
+        weights.append(axis_weights)
+    larger = array if array.size > result.size else result
+    order = np.argsort(np.abs(larger.strides))[::-1]
+    array, result = array.transpose(order), result.transpose(order)
+    slow, middle, fast = (weights[axis] for axis in order)
+    for new, old in _slabs(slow, max(array[0].size, result[0].size)):
+        slab = torch.from_numpy(array[old].astype(np.float32, order="C"))
+        if limits:
+            slab.clamp_(*limits)
+        slab = torch.tensordot(slow[new, old], slab.sub_(fill), dims=1)
+        result[new] = (middle @ slab @ fast.T).add_(fill).numpy()
