@@ -1,0 +1,1 @@
+"""Step 1: files become scans and label maps."""

@@ -1,0 +1,1 @@
+"""Reading DICOM: CT series, contours, segmentations and doses."""

@@ -1,0 +1,33 @@
+"""What a file's name says: its format, and the name of its case."""
+
+from pathlib import Path, PurePath
+
+NIFTI_SUFFIXES = (".nii.gz", ".nii")
+NRRD_SUFFIXES = (".seg.nrrd", ".nrrd", ".nhdr")
+METAIMAGE_SUFFIXES = (".mha", ".mhd")
+VOLUME_SUFFIXES = NIFTI_SUFFIXES + NRRD_SUFFIXES + METAIMAGE_SUFFIXES
+
+_DETACHED_DATA_SUFFIXES = (".raw", ".zraw", ".raw.gz")
+_SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini"}
+
+
+def has_suffix(path: Path, suffixes: str | tuple[str, ...]) -> bool:
+    return path.name.lower().endswith(suffixes)
+
+
+def case_name(path: Path) -> str:
+    """The name of a file, folder or zip without its extension."""
+    name = path.resolve().name if path.name in ("", "..") else path.name
+    suffix = next((each for each in (*VOLUME_SUFFIXES, ".zip", ".dcm") if name.lower().endswith(each)), "")
+    return name[: len(name) - len(suffix)].rstrip(". ") or "scan"
+
+
+def is_visible(path: PurePath) -> bool:
+    """Whether no part of a relative path is a hidden or a system file."""
+    return not any((part.startswith(".") and part != "..") or part.lower() in _SYSTEM_NAMES for part in path.parts)
+
+
+def visible_children(folder: Path) -> list[Path]:
+    """A folder's entries in order, without hidden and system files or the data halves of split formats."""
+    children = (path for path in folder.iterdir() if is_visible(PurePath(path.name)))
+    return sorted(path for path in children if not has_suffix(path, _DETACHED_DATA_SUFFIXES))
