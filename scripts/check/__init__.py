@@ -1,0 +1,1 @@
+"""Step 4: every mask is checked against what is known of the anatomy."""
