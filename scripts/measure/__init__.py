@@ -1,0 +1,1 @@
+"""Step 5: masks become numbers."""
