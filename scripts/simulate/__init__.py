@@ -1,0 +1,1 @@
+"""Simulated scans: dental CBCT made from CT, and deformed copies of a head."""

@@ -1,0 +1,44 @@
+"""Deformed copies of the average head: real anatomy that belongs to nobody."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+
+from ..files import AVERAGE_HEAD, AVERAGE_LABELS
+from ..filters import spread
+from ..geometry import transform
+from ..locate.grey import AIR_HU
+from ..read.files import read_scan
+from ..read.label_files import read_labels
+from ..read.labels import LabelMap
+from ..read.scan import Scan
+from ..resample import sample, to_sampler
+from ..write.nifti import write_mask, write_scan
+
+_KNOTS = 7
+_EXAMPLES = 3
+
+
+def deformed_head(seed: int, *, warp_mm: float = 3.0, noise_hu: float = 8.0) -> tuple[Scan, LabelMap]:
+    """The average head on its own grid, turned, scaled and warped at random, with noise."""
+    scan, labels = read_scan(AVERAGE_HEAD), read_labels(AVERAGE_LABELS)
+    rng, grid = np.random.default_rng(seed), scan.grid
+    lattice = np.moveaxis(np.indices((_KNOTS,) * 3), 0, -1) / (_KNOTS - 1) * (np.array(grid.shape) - 1)
+    turn = Rotation.from_rotvec(rng.normal(0, 3, 3), degrees=True).as_matrix() * rng.uniform(0.97, 1.08, 3)
+    knots_mm = grid.to_patient(lattice) @ turn.T + rng.normal(0, warp_mm, lattice.shape)
+    positions = spread(torch.tensor(transform(to_sampler(grid), knots_mm), dtype=torch.float32), grid.shape)
+    image = sample(torch.from_numpy(scan.grey()), positions, mode="bilinear", fill=AIR_HU).numpy()
+    image += noise_hu * rng.standard_normal(grid.shape, np.float32)
+    values = sample(torch.from_numpy(labels.values.astype(np.float32)), positions, mode="nearest", fill=0).numpy()
+    return Scan(np.asfortranarray(image.round(), np.int16), grid), LabelMap(np.asfortranarray(values, np.uint8), grid)
+
+
+def write_example_dataset(folder: Path) -> Path:
+    """A small Decathlon folder of deformed copies."""
+    for seed in range(_EXAMPLES):
+        scan, labels = deformed_head(seed)
+        write_scan(folder / "imagesTr" / f"copy_{seed}.nii.gz", scan)
+        write_mask(folder / "labelsTr" / f"copy_{seed}.nii.gz", labels.values, scan)
+    return folder
