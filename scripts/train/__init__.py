@@ -1,0 +1,1 @@
+"""Training: the parts that the recipes in configs/ are made of."""

@@ -1,0 +1,45 @@
+"""The parts of a training step that MONAI's engine lacks."""
+
+from typing import Any
+
+import torch
+from ignite.engine import Engine, Events
+from monai.inferers import Inferer
+from torch import Tensor, nn
+
+from ..network.device import fast_dtype
+from ..network.layers import Unit
+
+
+def stack_patches(patches: list[dict[str, Any]]) -> dict[str, Tensor]:
+    """A batch of plain tensors. MONAI's MetaTensor would slow every layer of the network."""
+    return {key: torch.stack([patch[key].as_subclass(Tensor) for patch in patches]) for key in ("image", "label")}
+
+
+class MixedPrecisionInferer(Inferer):
+    """Runs a network in half precision where that is faster. The engines' own ``amp`` acts on CUDA only."""
+
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Any:
+        dtype = fast_dtype(inputs.device)
+        # oneDNN gives garbage bfloat16 gradients where a small patch has shrunk to less than a kernel.
+        tiny = inputs.is_cpu and min(inputs.shape[2:]) <= 32
+        with torch.autocast(inputs.device.type, dtype, enabled=dtype != torch.float32 and not tiny):
+            return network(inputs)
+
+
+class FreezeNormalisation:
+    """After a share of the run, normalise with the running statistics, as inference will.
+
+    The statistics of two patches differ from those of a whole head; this lets the weights adapt.
+    """
+
+    def __init__(self, *, network: nn.Module, after: float) -> None:
+        self.units = [module for module in network.modules() if isinstance(module, Unit)]
+        self.after = after
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.EPOCH_STARTED, self._freeze)
+
+    def _freeze(self, engine: Engine) -> None:
+        for unit in self.units:
+            unit.frozen = engine.state.epoch - 1 >= self.after * (engine.state.max_epochs or 0)
