@@ -1,0 +1,1 @@
+"""Laying one head over another: paired scans, change over time, the atlas and the average head."""

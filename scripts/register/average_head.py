@@ -1,0 +1,87 @@
+"""Making the average head: labelled heads and their mirror images, deformably registered and averaged."""
+
+import gzip
+from pathlib import Path
+
+import cc3d
+import numpy as np
+import torch
+from scipy.ndimage import binary_dilation
+from tqdm import tqdm
+
+from ..errors import OutputError
+from ..files import AVERAGE_HEAD, AVERAGE_LABELS, atomic
+from ..filters import blur
+from ..geometry import Grid, affine_from
+from ..locate.grey import AIR_HU
+from ..muscles import MIRRORED_VALUES, MUSCLES
+from ..read.scan import Scan
+from ..train.cases import find_cases
+from ..write.nifti import write_mask, write_scan
+from .deformable import register, warp_positions, warped
+from .heads import Head, read_head
+
+_CORNER_MM = (-96, -124, -100)
+_FINE = Grid((193, 225, 225), affine_from(np.eye(3), _CORNER_MM))
+_COARSE = _FINE.crop((slice(None, None, 2),) * 3)
+_KNOTS_MM = (24.0, 14.0, 10.0)
+_PAINT_HU = np.array([0, 350, 350, 200, 200, 450, 450, 300, 300], np.float32)
+"""Brightens each muscle while registering, so that their outlines meet as well as the bones do."""
+_ROUNDING_HU = 8
+
+
+def make_average_head(dataset: Path, output: Path) -> None:
+    """Write the average of a dataset's training heads, and its labels, into a folder."""
+    paths = [output / AVERAGE_HEAD.name, output / AVERAGE_LABELS.name]
+    if any(path.exists() for path in paths):
+        raise OutputError(f"{output} holds an average head already; choose another folder")
+    heads = [read_head(record, margin_mm=120) for record in find_cases(dataset)]
+    guides = [_guide(head) for head in heads]
+    steps = np.zeros((len(heads), *_COARSE.shape, 3), np.float32)
+    with tqdm(total=len(heads) * len(_KNOTS_MM), desc="Registering", unit="head") as bar:
+        for knot_mm in _KNOTS_MM:
+            # The template is symmetric, so a head's mirror image registers to it as the mirror of the head.
+            template = _symmetric_mean(heads, guides, steps, _COARSE)
+            for index, head in enumerate(heads):
+                positions = warp_positions(np.zeros(3), _COARSE, _COARSE.shape, head.grid)
+                seen = warped(np.ones(head.grid.shape), positions) > 0
+                mask = seen & binary_dilation(template > -300, iterations=4)
+                moving = warped(guides[index], positions, fill=-400)
+                steps[index] = register(template, moving, _COARSE, mask, knot_mm=knot_mm)
+                bar.update()
+            drift = steps.mean(axis=0)
+            steps -= (drift + drift[::-1] * np.array([-1, 1, 1], np.float32)) / 2
+
+    image = _symmetric_mean(heads, [head.image_hu for head in heads], steps, _FINE)
+    body = cc3d.largest_k(np.ascontiguousarray(image > -500), k=1, connectivity=6) > 0
+    image[~binary_dilation(body, iterations=3)] = AIR_HU
+    votes = [_mean(heads, [head.labels == m.value for head in heads], steps, _FINE) for m in MUSCLES]
+    votes = [(votes[m.value - 1] + votes[MIRRORED_VALUES[m.value] - 1][::-1]) / 2 for m in MUSCLES]
+    labels = np.where(np.sum(votes, axis=0) > 0.5, np.argmax(votes, axis=0) + 1, 0).astype(np.uint8)
+    scan = Scan(((image / _ROUNDING_HU).round() * _ROUNDING_HU).astype(np.int16), _FINE)
+    write_scan(paths[0], scan)
+    with atomic(paths[0]) as partial:  # It ships with the package, so size matters more than speed.
+        partial.write_bytes(gzip.compress(gzip.decompress(paths[0].read_bytes()), mtime=0))
+    write_mask(paths[1], labels, scan)
+
+
+def _guide(head: Head) -> np.ndarray:
+    painted = head.image_hu.clip(-400, 800) + _PAINT_HU[head.labels]
+    return blur(torch.from_numpy(painted), 0.8).numpy()
+
+
+def _mean(heads: list[Head], volumes: list[np.ndarray], steps: np.ndarray, grid: Grid) -> np.ndarray:
+    """At each voxel, the mean over the heads whose scans cover it."""
+    total, count = np.zeros((2, *grid.shape), np.float32)
+    for head, volume, step in zip(heads, volumes, steps, strict=True):
+        positions = warp_positions(step, _COARSE, grid.shape, head.grid)
+        # Fading towards a scan's edge leaves no seam there.
+        weight = ((1 - positions.abs().amax(-1)) * 15).clamp(0, 1).numpy()
+        total += weight * warped(volume, positions)
+        count += weight
+    return total / np.maximum(count, 1e-6)
+
+
+def _symmetric_mean(heads: list[Head], volumes: list[np.ndarray], steps: np.ndarray, grid: Grid) -> np.ndarray:
+    mean = _mean(heads, volumes, steps, grid)
+    return (mean + mean[::-1]) / 2
