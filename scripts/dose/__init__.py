@@ -1,0 +1,1 @@
+"""The radiation dose that the muscles receive."""

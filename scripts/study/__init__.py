@@ -1,0 +1,1 @@
+"""A validation study: statistics over methods, observers and doses."""
