@@ -1,0 +1,55 @@
+"""Outlines and measures the muscles of mastication on head CT and dental CBCT.
+
+The names below are the Python API. They are imported on first use, so that ``mastiseg --help`` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import InputError, MastisegError, NoJawsError, OutputError, SettingError, WeightsError
+from .muscles import MUSCLES, Muscle
+from .options import Options
+from .version import __version__
+
+if TYPE_CHECKING:
+    from .api import (
+        FailedChecksError,
+        Scan,
+        Segmentation,
+        Segmenter,
+        compare_folders,
+        measurements,
+        read_labels,
+        read_scan,
+        segment,
+        segment_all,
+    )
+
+__all__ = [
+    "MUSCLES",
+    "FailedChecksError",
+    "InputError",
+    "MastisegError",
+    "Muscle",
+    "NoJawsError",
+    "Options",
+    "OutputError",
+    "Scan",
+    "Segmentation",
+    "Segmenter",
+    "SettingError",
+    "WeightsError",
+    "__version__",
+    "compare_folders",
+    "measurements",
+    "read_labels",
+    "read_scan",
+    "segment",
+    "segment_all",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(".api", __name__), name)

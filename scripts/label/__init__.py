@@ -1,0 +1,1 @@
+"""The MONAI Label app, for correcting and training from 3D Slicer."""
