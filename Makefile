@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+LABEL_VENV ?= .venv-label
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test lint bundle label test-label
+
+demo: $(VENV)/installed
+	$(VENV)/bin/mastiseg demo
+
+test: $(VENV)/installed-dev
+	$(VENV)/bin/pytest
+
+lint: $(VENV)/installed-dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+bundle: $(VENV)/installed
+	$(VENV)/bin/mastiseg bundle --output dist
+
+label: $(LABEL_VENV)/installed
+	$(LABEL_VENV)/bin/mastiseg label "$(or $(STUDIES),$(error give the folder of scans: make label STUDIES=folder))" $(if $(PORT),--port $(PORT))
+
+# MONAI Label's environment has numpy 1.26 and pydicom 2, so TESTS=tests runs the whole suite on those.
+test-label: $(LABEL_VENV)/installed
+	$(LABEL_VENV)/bin/pip install --quiet pytest
+	$(LABEL_VENV)/bin/pytest $(or $(TESTS),tests/test_monai_label.py)
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet $(TORCH)
+	$(VENV)/bin/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed
+	$(VENV)/bin/pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(LABEL_VENV)/installed: pyproject.toml requirements/label.txt
+	$(PYTHON) -m venv $(LABEL_VENV)
+	$(LABEL_VENV)/bin/pip install --quiet $(TORCH)
+	$(LABEL_VENV)/bin/pip install --quiet --requirement requirements/label.txt --editable .
+	$(LABEL_VENV)/bin/pip install --quiet --no-deps monailabel==0.8.5
+	touch $@

@@ -1,0 +1,56 @@
+"""The scans that are timed: a deformed copy of the average head on the grids that clinics use."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from mastiseg.geometry import Grid, affine_from
+from mastiseg.read.files import read_scan
+from mastiseg.read.scan import Scan
+from mastiseg.resample import resample
+from mastiseg.simulate.copies import deformed_head
+from mastiseg.write.nifti import write_scan
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from helpers import ct_slices, save_series
+
+# Shape, spacing, and the place in the head of the grid's centre.
+GRIDS = {
+    "small_ct": ((256, 256, 80), (1.0, 1.0, 3.0), (0, -12, 10)),
+    "ct": ((512, 512, 236), (0.4, 0.4, 1.0), (0, -12, 10)),
+    "cbct": ((533, 533, 433), (0.3, 0.3, 0.3), (0, 12, 0)),
+    "cbct_800": ((800, 800, 800), (0.2, 0.2, 0.2), (0, 12, 12)),
+    "whole_body": ((512, 512, 2000), (0.98, 0.98, 0.9), (0, -12, -770)),
+}
+FORMS = (".nii", ".nii.gz", "dicom")
+
+
+def scan_file(folder: Path, name: str, form: str = ".nii") -> Path:
+    """The path of an input, which is made on first use."""
+    path = folder / (f"{name}_dicom" if form == "dicom" else name + form)
+    if not path.exists():
+        scan = _make(name) if form == ".nii" else read_scan(scan_file(folder, name))
+        if form == "dicom":
+            save_series(path, ct_slices(scan.voxels, scan.grid.affine))
+        else:
+            write_scan(path, scan)
+    return path
+
+
+def _make(name: str) -> Scan:
+    shape, spacing, centre = GRIDS[name]
+    grid = Grid(shape, affine_from(np.diag(spacing), centre - np.multiply(shape, spacing) / 2))
+    head, _ = deformed_head(seed=7)
+    noise = np.random.default_rng(0).normal(0, 40 if "cbct" in name else 12, (*shape[:2], 64)).astype(np.int16)
+    noise = np.asfortranarray(noise)
+    voxels = np.empty(shape, np.int16, order="F")
+    for start in range(0, shape[2], 64):
+        box = np.s_[:, :, start : start + 64]
+        slab = resample(head.voxels, head.grid, grid.crop(box), fill=-1000)
+        if name == "whole_body":
+            slab[85:425, 140:370, grid.crop(box).to_patient([[0, 0, z] for z in range(slab.shape[2])])[:, 2] < -100] = (
+                30
+            )
+        voxels[box] = slab.astype(np.int16) + noise[:, :, : slab.shape[2]]
+    return Scan(voxels, grid)

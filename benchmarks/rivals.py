@@ -1,0 +1,50 @@
+"""The shipped model beside both papers' methods, on a dataset's test cases. It trains the rivals first.
+
+python benchmarks/rivals.py DATASET [--work DIR] [--epochs 3]
+
+The papers' networks get a shortened training; 80 epochs are the reference recipe's full 20,000 iterations.
+"""
+
+import time
+from pathlib import Path
+
+import fire
+import numpy as np
+
+import mastiseg
+from mastiseg.evaluate.measures import score_masks
+from mastiseg.register.atlas import Atlas
+from mastiseg.train.cases import find_cases
+from timing import command, table
+
+
+def main(dataset: str, work: str = "output/rivals", epochs: int = 3) -> None:
+    data, folder = Path(dataset).resolve(), Path(work).resolve()
+    for recipe in ("reference", "unet_pair"):
+        command("mastiseg", "train", data, "--recipe", recipe, "--epochs", epochs, "--output", folder / recipe)
+    shortened = f"{epochs * 250:,} steps, shortened"
+    methods = {
+        "Shipped model": (mastiseg.Segmenter, "the default recipe"),
+        "Multi-atlas": (lambda: Atlas(data), "the training heads as atlases"),
+        "Atlas, average head only": (Atlas, "none"),
+        "U-Net pair": (lambda: mastiseg.Segmenter(weights=folder / "unet_pair", augment="full"), shortened),
+        "Reference recipe": (lambda: mastiseg.Segmenter(weights=folder / "reference"), shortened),
+    }
+    row = table("Method", "Mean Dice", "Masseter Dice", "HD95, mm", "Misses", "Time a scan, s", "Training")
+    for name, (make, training) in methods.items():
+        method, scores, times = make(), [], []
+        for case in find_cases(data, "test"):
+            start = time.perf_counter()
+            try:
+                labels = method.outline(mastiseg.read_scan(case["image"])).labels
+            except mastiseg.NoJawsError:
+                labels = None
+            times.append(time.perf_counter() - start)
+            scores += score_masks(labels, mastiseg.read_labels(case["label"]))
+        dice = [float(np.mean([s.dice for s in scores if s.muscle.startswith(kind)])) for kind in ("", "masseter")]
+        misses = sum(each.status == "missed" for each in scores)
+        row(name, *dice, float(np.mean([each.hd95_mm for each in scores])), misses, float(np.mean(times)), training)
+
+
+if __name__ == "__main__":
+    fire.Fire(main)
