@@ -28,7 +28,7 @@ def main(dataset: str, work: str = "output/rivals", epochs: int = 3) -> None:
         "Multi-atlas": (lambda: Atlas(data), "the training heads as atlases"),
         "Atlas, average head only": (Atlas, "none"),
         "U-Net pair": (lambda: mastiseg.Segmenter(weights=folder / "unet_pair", augment="full"), shortened),
-        "Reference recipe": (lambda: mastiseg.Segmenter(weights=folder / "reference"), shortened),
+        "Reference recipe": (lambda: mastiseg.Segmenter(weights=folder / "reference", augment="none"), shortened),
     }
     row = table("Method", "Mean Dice", "Masseter Dice", "HD95, mm", "Misses", "Time a scan, s", "Training")
     for name, (make, training) in methods.items():

@@ -24,7 +24,7 @@ PARTIAL_PREFIX = ".partial-"
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden path, which becomes ``path`` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}")
+    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}.tmp")
     try:
         yield partial
         partial.replace(path)

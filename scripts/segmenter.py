@@ -31,7 +31,7 @@ class Segmenter:
         weights: a weights file or a training run's folder; by default the shipped weights.
         muscles: ``all`` or ``masseter``; by default all that the weights know.
         device: ``auto``, ``cpu``, ``cuda`` or another PyTorch device.
-        augment: ``none``; ``mirror`` for a second, mirrored pass; or ``full`` for six passes.
+        augment: ``mirror`` for a second, mirrored pass; ``none`` for one pass; or ``full`` for six passes.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class Segmenter:
         weights: str | Path | None = None,
         muscles: str | None = None,
         device: str = "auto",
-        augment: str = "none",
+        augment: str = "mirror",
     ) -> None:
         require_augmentation(augment)
         self.weights, self.augment = weights_file(weights), augment

@@ -1,6 +1,8 @@
 """Builders of test inputs. They use nibabel, pydicom and scipy, not the code under test."""
 
 import csv
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pydicom
+import pytest
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittleEndian, RTDoseStorage, generate_uid
 from scipy.ndimage import affine_transform
@@ -29,10 +32,24 @@ def cli(*words):
     return 0
 
 
-def python(*words, cwd=ROOT, check=True, **options):
-    done = subprocess.run([sys.executable, *map(str, words)], cwd=cwd, capture_output=True, text=True, **options)
+def python(*words, cwd=ROOT, check=True, prefix=(), **options):
+    done = subprocess.run(
+        [*prefix, sys.executable, *map(str, words)], cwd=cwd, capture_output=True, text=True, **options
+    )
     assert not check or done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
     return done
+
+
+def loopback_only():
+    """A command prefix that gives torchrun, which listens on every interface, a network with none but loopback."""
+    prefix = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"]).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs network namespaces and iproute2")
+    return [*prefix, "env", "GLOO_SOCKET_IFNAME=lo", "PET_LOCAL_ADDR=127.0.0.1"]
+
+
+def torchrun(*words, **options):
+    return python("-m", "torch.distributed.run", "--nproc-per-node", 2, *words, prefix=loopback_only(), **options)
 
 
 def rows_of(path):

@@ -9,7 +9,7 @@ import pytest
 import torch
 from monai.data import MetaTensor
 
-from helpers import ROOT, array_of, cli, mean_dice, python, rows_of, save_nifti
+from helpers import ROOT, array_of, cli, mean_dice, python, rows_of, save_nifti, torchrun
 from mastiseg import __version__, read_scan
 from mastiseg.bundle.export import write_zoo_zip
 from mastiseg.bundle.workflow import parse_config
@@ -18,7 +18,6 @@ from mastiseg.network.checkpoint import load_network
 from mastiseg.network.model import scale_grey
 
 NAME = "masticatory_muscle_segmentation"
-TORCHRUN = ("-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-addr", "127.0.0.1")
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +106,7 @@ def test_the_steps_work_one_by_one_on_a_loaded_image(head, result):
 
 def test_evaluation_shards_merges_and_counts_a_refusal_as_misses(tmp_path, test_set, head, result):
     words = ("--config_file", "configs/evaluate.json", "--dataset_dir", test_set, "--output_dir", tmp_path)
-    python(*TORCHRUN, "-m", "monai.bundle", "run", "evaluate", *words, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    torchrun("-m", "monai.bundle", "run", "evaluate", *words)
     rows = rows_of(tmp_path / "metrics.csv")
     assert [row["case"] for row in rows] == ["a"] * 8 + ["b"] * 8 + ["blank"] * 8
     assert np.mean([float(row["dice"]) for row in rows[:8]]) == pytest.approx(
@@ -119,7 +118,7 @@ def test_evaluation_shards_merges_and_counts_a_refusal_as_misses(tmp_path, test_
 
 def test_inference_shards_and_does_every_case_once(tmp_path, test_set):
     words = ("-m", "mastiseg", "segment", *(test_set / f"imagesTs/{name}.nii" for name in "ab"), "--output", tmp_path)
-    log = python(*TORCHRUN, *words, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}).stderr
+    log = torchrun(*words).stderr
     assert (log.count("a: checks passed"), log.count("b: checks passed"), log.count("done before")) == (1, 1, 0)
     assert [row["case"] for row in rows_of(tmp_path / "measurements.csv")] == ["a"] * 8 + ["b"] * 8
 

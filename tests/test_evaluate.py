@@ -41,6 +41,12 @@ def test_the_three_empty_cases():
     assert score_masks(empty, empty) == []
 
 
+def test_a_cropped_reference_does_not_hide_errors():
+    whole, box = labelled(slab(2, 6)), np.s_[2:6, 1:5, 1:5]
+    [scores] = score_masks(labelled(slab(2, 8)), LabelMap(whole.values[box], whole.grid.crop(box)))
+    assert (scores.dice, scores.hausdorff_mm) == (0.8, 4)
+
+
 def assert_like_monai(ours, theirs, spacing):
     scores = score_masks(labelled(ours, spacing), labelled(theirs, spacing))
     for value in (1, 4, 7):

@@ -5,7 +5,6 @@ import pytest
 
 import mastiseg
 from helpers import cli, ellipsoid, motion, rows_of, save_nifti
-from mastiseg import InputError
 from mastiseg.geometry import Grid
 from mastiseg.read.labels import LabelMap
 
@@ -45,8 +44,7 @@ def test_asymmetry_density_and_a_cut_muscle_by_hand(tmp_path):
 
 def test_the_word_that_a_cbct_is_ct_is_not_taken(result):
     scan = replace(result.scan, intercept=400, conventional_ct=True)
-    with pytest.raises(InputError, match="not HU"):
-        mastiseg.measurements(replace(result, scan=scan))
+    assert {row.mean_density_hu for row in mastiseg.measurements(replace(result, scan=scan))} == {None}
 
 
 @pytest.mark.parametrize("degrees", [(20, 0, 0), (-10, 15, 15)])

@@ -32,7 +32,7 @@ def test_masseter_head_gives_labels_1_and_2_only(head, result):
     assert (mastiseg.segment(head[0], muscles="masseter").mask == np.where(result.mask < 3, result.mask, 0)).all()
 
 
-@pytest.mark.parametrize("augment", ["mirror", "full"])
+@pytest.mark.parametrize("augment", ["none", "full"])
 def test_augmented_passes_keep_the_sides(head, augment):
     assert mean_dice(Segmenter(augment=augment)(head[0]).mask, head[1].values) > 0.88
 

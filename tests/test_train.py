@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 
 import numpy as np
@@ -7,7 +6,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from helpers import ROOT, array_of, cli, dice, mean_dice, python, save_nifti
+from helpers import ROOT, array_of, cli, dice, mean_dice, python, save_nifti, torchrun
 from mastiseg import InputError, Segmenter
 from mastiseg.bundle.workflow import parse_config
 from mastiseg.files import sha256
@@ -222,8 +221,7 @@ def test_two_processes_end_with_the_same_weights_and_one_writes(dataset, tmp_pat
         "seen = parser.get_parsed_content('train#trainer').state.batch['image']\n"
         "torch.save((dict(parser.get_parsed_content('network').named_parameters()), seen), f'{rank}.pt')\n"
     )
-    launch = ("-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-addr", "127.0.0.1")
-    python(*launch, "train.py", dataset, cwd=tmp_path, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    torchrun("train.py", dataset, cwd=tmp_path)
     (first, first_batch), (second, second_batch) = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
     assert not torch.equal(first_batch, second_batch)

@@ -54,9 +54,9 @@ class CropToJawsd(Transform):
 
 
 class MuscleInferer(Inferer):
-    """Scales the grey values as the network's own checkpoint says, and scores the box in one pass."""
+    """Scales the grey values as the network's own checkpoint says, and scores the whole box at once."""
 
-    def __init__(self, *, augment: str = "none") -> None:
+    def __init__(self, *, augment: str) -> None:
         require_augmentation(augment)
         self.augment = augment
         self._folded: WeakKeyDictionary[MuscleNet, MuscleNet] = WeakKeyDictionary()

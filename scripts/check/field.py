@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..geometry import canonical, grow
-from ..locate.padding import padding_value
+from ..locate.padding import is_padding, padding_value
 from ..muscles import Muscle
 from ..read.labels import LabelMap
 from ..read.scan import Scan
@@ -29,7 +29,9 @@ def cut_muscles(scan: Scan, labels: LabelMap) -> frozenset[Muscle]:
             for side, step, size in zip(outer, steps, scan.grid.shape, strict=True)
         )
         inside, grid = canonical(labels.values[box] == muscle.value, scan.grid.crop(box))
-        empty = canonical(scan.voxels[box] == padding, scan.grid.crop(box))[0] if padding is not None else None
+        empty = (
+            canonical(is_padding(scan.voxels[box], padding), scan.grid.crop(box))[0] if padding is not None else None
+        )
         if empty is not None and np.logical_and(*_ends(inside, empty, 0, 1)).sum() > 0.8 * inside.any(0).sum():
             empty = None  # An even background all round, as in a phantom, is no edge.
         edge_mm2 = sum(

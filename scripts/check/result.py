@@ -1,6 +1,7 @@
 """A mask together with its scan and the outcome of its checks."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..read.scan import Scan
 from .findings import Checks, check_mask
 
 MIN_TOTAL_ML = 1.0
+MUSCLE_HU = (-100.0, 200.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,14 @@ class Segmentation:
     def affine(self) -> np.ndarray:
         """The matrix from the mask's indices to RAS millimetres."""
         return self.labels.grid.affine
+
+    @cached_property
+    def true_hu(self) -> bool:
+        """Whether the scan is said to be conventional CT, and its muscles' grey values bear that out."""
+        medians = (np.median(self.scan.voxels[box][self.labels.part(m)[0]]) for m, box in self.labels.boxes.items())
+        return self.scan.conventional_ct and all(
+            MUSCLE_HU[0] < median * self.scan.slope + self.scan.intercept < MUSCLE_HU[1] for median in medians
+        )
 
     @property
     def volumes_ml(self) -> dict[str, float]:

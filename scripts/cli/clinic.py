@@ -17,7 +17,7 @@ def segment(
     formats: str = "nifti",
     muscles: str | None = None,
     weights: str | None = None,
-    augment: str = "none",
+    augment: str = "mirror",
     device: str = "auto",
     series: int | None = None,
     add_to: str | None = None,
@@ -35,7 +35,7 @@ def segment(
       --formats LIST     any of nifti (the default), nrrd, rtstruct, seg and stl, separated by commas
       --muscles NAME     all, or masseter
       --weights PATH     a training run's folder or weights file, in place of the shipped weights
-      --augment NAME     none; mirror for a second, mirrored pass; full for six passes
+      --augment NAME     mirror (the default) adds a mirrored pass; none is one pass; full is six
       --device NAME      auto, cpu or cuda
       --series NUMBER    the DICOM series to use, in place of each study's best volume
       --add-to FILE      write the rtstruct as a copy of this structure set, with the muscles added

@@ -81,7 +81,7 @@ def atlas(
     *scans: str,
     output: str,
     atlases: str | None = None,
-    best: int = 6,
+    best: int = 8,
     formats: str = "nifti",
     muscles: str | None = None,
     report: bool = True,
@@ -92,7 +92,7 @@ def atlas(
     Usage: mastiseg atlas SCAN... --output DIR [options]
 
       --atlases DATASET  labelled scans, as for training; by default the average head
-      --best N           how many of them are registered deformably (6)
+      --best N           how many of them are registered deformably (8)
 
     --formats, --muscles, --no-report and --overwrite are as for mastiseg segment.
     """

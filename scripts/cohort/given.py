@@ -52,7 +52,7 @@ def write_given(
             "file": scan.name,
             "fingerprint": fingerprint,
             "stamp": None,
-            **describe_scan(result.scan),
+            **describe_scan(result),
         }
         record = {**earlier, **facts, "scan": scan_facts, "given_masks": [mask.name]}
         folder.commit(staging, record, keep_others=same_scan, overwrite=options.overwrite)

@@ -1,6 +1,7 @@
 """Turning the paths that a user gives into named inputs."""
 
 import hashlib
+import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +19,8 @@ from ..read.files import read_scan, require_exists
 from ..read.names import VOLUME_SUFFIXES, case_name, has_suffix, visible_children
 from ..read.scan import Scan
 from .case_folder import RECORD_NAME
+
+logger = logging.getLogger("mastiseg")
 
 _FILES_TO_PEEK = 200
 
@@ -96,6 +99,8 @@ def _expand(path: Path, output: Path | None) -> Iterator[Path]:
     for child in children:
         if child in volumes or child in zips or child in with_volumes or folders.get(child):
             yield from _expand(child, output)
+        elif child.is_dir():
+            logger.warning("%s holds no scan, and is left out", child)
 
 
 def _is_result(path: Path, output: Path | None) -> bool:

@@ -1,5 +1,6 @@
 """Writing the parts of one case's result, and describing it for its record."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
@@ -20,6 +21,8 @@ from ..write.rtstruct import write_rtstruct
 from ..write.seg import write_seg
 from ..write.stl import write_stl
 from ..write.tables import write_text
+
+logger = logging.getLogger("mastiseg")
 
 THUMBNAIL_NAME = "thumbnail.jpg"
 _REFERENCED_UIDS = (
@@ -73,6 +76,8 @@ def write_parts(
             (folder / THUMBNAIL_NAME).write_bytes(thumbnail.jpeg())
         else:
             _write_format(part, folder, case, result, shapes, options)
+    if result.scan.conventional_ct and not result.true_hu:
+        logger.warning("%s: its muscles' grey values are not HU, so no density is given", case)
     checks = result.checks
     return {
         "version": __version__,
@@ -82,12 +87,13 @@ def write_parts(
     }
 
 
-def describe_scan(scan: Scan) -> dict[str, Any]:
+def describe_scan(result: Segmentation) -> dict[str, Any]:
+    scan = result.scan
     return {
         "shape": list(scan.grid.shape),
         "spacing_mm": scan.grid.spacing_mm.round(4).tolist(),
         "series": scan.series.description if scan.series else None,
-        "conventional_ct": scan.conventional_ct,
+        "conventional_ct": result.true_hu,
     }
 
 

@@ -119,7 +119,7 @@ def _segment_case(
                 "file": source.path.name,
                 "fingerprint": fingerprint,
                 "stamp": stamp,
-                **describe_scan(scan),
+                **describe_scan(result),
             },
             "add_to": _digest(options) if "rtstruct" in parts else old.get("add_to"),
             "seconds": round(seconds, 3),

@@ -11,7 +11,8 @@ from ..errors import InputError, naming
 from ..muscles import muscle_named
 from ..read.files import require_exists
 from ..read.label_files import read_labels
-from ..read.names import VOLUME_SUFFIXES, case_name, has_suffix, visible_children
+from ..read.names import NIFTI_SUFFIXES, VOLUME_SUFFIXES, case_name, has_suffix, visible_children
+from ..read.scan import Scan
 from ..write.tables import write_csv
 from .measures import Scores, score_masks
 from .tables import metric_rows, write_metrics
@@ -43,16 +44,22 @@ def find_masks(path: str | Path) -> dict[str, Path]:
 
 
 def score_files(prediction: Path, reference: Path) -> list[Scores]:
-    ours, theirs = read_labels(prediction), read_labels(reference)
+    """Contours beside a NIfTI mask are filled on that mask's grid, which is the scan's."""
+    volumes = {path: read_labels(path) for path in (prediction, reference) if has_suffix(path, NIFTI_SUFFIXES)}
+    scan = next((Scan(labels.values, labels.grid) for labels in volumes.values()), None)
+    ours, theirs = (
+        volumes.get(p) or read_labels(p, scan=None if p.is_dir() else scan) for p in (prediction, reference)
+    )
     if ours.frame_of_reference and theirs.frame_of_reference not in (None, ours.frame_of_reference):
         raise InputError(f"{prediction} and {reference} are in different frames of reference")
-    return score_masks(ours, theirs)
+    with naming(f"{prediction} and {reference}"):
+        return score_masks(ours, theirs)
 
 
 def compare_folders(predictions: str | Path, references: str | Path, output: str | Path) -> list[dict[str, Any]]:
     """Write metrics.csv, summary.csv and, if a case has no partner, unpaired.csv. Returns the rows of the first."""
     output, ours, theirs = Path(output), find_masks(predictions), find_masks(references)
-    if len(ours) == len(theirs) == 1 and (Path(predictions).is_file() or Path(references).is_file()):
+    if len(ours) == len(theirs) == 1 and (Path(predictions) in ours.values() or Path(references) in theirs.values()):
         ours = dict(zip(theirs, ours.values(), strict=True))
     cases = sorted(ours.keys() & theirs.keys())
     if not cases:

@@ -8,12 +8,14 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
+from ..errors import InputError
 from ..geometry import Box, Grid
 from ..muscles import MUSCLES, Muscle
 from ..read.label_files import on_grid
 from ..read.labels import LabelMap
 
 TOLERANCE_MM = 1.0
+_MAX_PADDING_MM = 200.0
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,25 @@ def score_masks(prediction: LabelMap | None, reference: LabelMap) -> list[Scores
     """The measures, on the reference's own grid, of each muscle that either has. None predicts nothing."""
     if prediction is None:
         prediction = LabelMap(np.zeros(reference.grid.shape, np.uint8), reference.grid, {})
+    reference = _with_room_for(prediction, reference)
     predicted = on_grid(prediction, reference.grid)
     muscles = [muscle for muscle in MUSCLES if muscle in predicted.boxes or muscle in reference.boxes]
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         parts = dict(zip(muscles, pool.map(lambda m: _compare(predicted, reference, m), muscles), strict=True))
     return [_scores(muscle, parts, reference.grid) for muscle in muscles]
+
+
+def _with_room_for(prediction: LabelMap, reference: LabelMap) -> LabelMap:
+    """A reference that was cropped to its own outlines is padded, or errors outside them would be cut off."""
+    if reference.grid.matches(prediction.grid):
+        return reference
+    corners_mm = [prediction.grid.crop(box).corners_mm() for box in prediction.boxes.values()]
+    grid = Grid.around(np.vstack([*corners_mm, reference.grid.corners_mm()]), reference.grid.affine)
+    if (np.subtract(grid.shape, reference.grid.shape) * grid.spacing_mm).max() > _MAX_PADDING_MM:
+        raise InputError("the masks lie far apart, so their headers are not of the same scan")
+    values = np.zeros(grid.shape, np.uint8, order="F")
+    values[grid.box_around(reference.grid.corners_mm())] = reference.values
+    return LabelMap(values, grid)
 
 
 @dataclass(frozen=True)

@@ -36,27 +36,23 @@ def morphology_of(shape: Shape, axes: np.ndarray | None = None) -> Morphology:
     lattice = affine_from(axes * SPACING_MM, points_mm.mean(axis=0))
     field = shape.on(Grid.around(Grid.around(points_mm, lattice).corners_mm(4), lattice))
 
-    def greatest_chord(axis: int) -> float:
-        chords_mm = field.sum(axis=axis) * SPACING_MM
-        # Straight across thick slices, a chord can only be a whole number of them.
-        doubt_mm = (axes[:, axis] @ shape.grid.axes) ** 16 @ (1.5 * (shape.mask_spacing_mm - SPACING_MM)).clip(min=0)
-        return float(np.clip(_dome_height(chords_mm), *(_peak(chords_mm) + np.array([-doubt_mm, doubt_mm]))))
-
+    # Straight across thick slices, a chord can only be a whole number of them.
+    doubts_mm = (axes.T @ shape.grid.axes) ** 16 @ (1.5 * (shape.mask_spacing_mm - SPACING_MM)).clip(min=0)
+    width_mm, thickness_mm = (_greatest(field.sum(axis=axis) * SPACING_MM, doubts_mm[axis]) for axis in (1, 2))
+    doubt_mm2 = (doubts_mm[1] * thickness_mm + doubts_mm[2] * width_mm) / 2
+    cross_section_mm2 = _greatest(field.sum(axis=(1, 2)) * SPACING_MM**2, doubt_mm2)
     length_mm = float(np.clip(2 * field.max(axis=(1, 2)) - 0.5, 0, 1).sum() * SPACING_MM)
-    cross_section_mm2 = _peak(field.sum(axis=(1, 2)) * SPACING_MM**2)
-    return Morphology(length_mm, greatest_chord(1), greatest_chord(2), cross_section_mm2, axes)
+    return Morphology(length_mm, width_mm, thickness_mm, cross_section_mm2, axes)
 
 
-def _peak(values: np.ndarray) -> float:
-    """The greatest value after smoothing; a second pass gives back what smoothing takes off a rounded top."""
+def _greatest(values: np.ndarray, doubt: float) -> float:
+    """The top of a map of chords or a line of areas. Within ``doubt``, a fit to the slopes around it decides."""
     once = gaussian_filter(values, _PEAK_SMOOTHING_MM / SPACING_MM, mode="constant")
-    return float((2 * once - gaussian_filter(once, _PEAK_SMOOTHING_MM / SPACING_MM, mode="constant")).max())
-
-
-def _dome_height(chords_mm: np.ndarray) -> float:
-    """The top of the elliptic dome that best fits the longer chords. The widths of the terraces decide it."""
-    smooth = gaussian_filter(chords_mm, 2 / SPACING_MM)
-    x, y = np.nonzero(smooth >= 0.4 * smooth.max())
-    terms = np.column_stack([np.ones(len(x)), x, y, x * x, x * y, y * y])
-    squares = terms @ np.linalg.lstsq(terms, chords_mm[x, y] ** 2, rcond=None)[0]
-    return float(np.sqrt(max(squares.max(), 0)))
+    # A second pass gives back what smoothing takes off a rounded top.
+    peak = (2 * once - gaussian_filter(once, _PEAK_SMOOTHING_MM / SPACING_MM, mode="constant")).max()
+    # For an ellipsoid, the areas and the squares of the chords are quadratic.
+    power, upper = values.ndim, once >= 0.4 * once.max()
+    places = np.column_stack([np.ones(upper.sum()), np.argwhere(upper)])
+    terms = (places[:, :, None] * places[:, None]).reshape(len(places), -1)
+    fitted = terms @ np.linalg.lstsq(terms, values[upper] ** power, rcond=None)[0]
+    return float(np.clip(max(fitted.max(), 0) ** (1 / power), peak - doubt, peak + doubt))

@@ -6,14 +6,12 @@ import numpy as np
 
 from ..anatomy import head_axes
 from ..check.result import Segmentation
-from ..errors import InputError
 from ..muscles import Muscle
 from ..resample import resample
 from .morphology import morphology_of
 from .shape import Shape
 
 LOW_DENSITY_HU = 30.0
-_MUSCLE_HU = (-100.0, 200.0)
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def measure_muscles(result: Segmentation, shapes: dict[Muscle, Shape]) -> list[M
         if muscle in whole and muscle.twin in whole:
             right, left = (whole[m].volume_ml for m in sorted((muscle, muscle.twin), key=lambda m: m.value))
             row = replace(row, asymmetry_percent=200 * (right - left) / (right + left))
-        if trusted and muscle in shapes and result.scan.conventional_ct:
+        if trusted and muscle in shapes and result.true_hu:
             row = _with_density(row, result, muscle)
         rows.append(row)
     return rows
@@ -79,10 +77,6 @@ def _with_density(row: Measurement, result: Segmentation, muscle: Muscle) -> Mea
     inside, grid = result.labels.part(muscle)
     scan = result.scan.crop(result.labels.boxes[muscle])
     values = scan.voxels[inside] * np.float32(scan.slope) + np.float32(scan.intercept)
-    if not _MUSCLE_HU[0] < (typical := np.median(values)) < _MUSCLE_HU[1]:
-        raise InputError(
-            f"it is said to be conventional CT, but its {muscle.title} reads {typical:.0f}, which is not HU"
-        )
     # Fine voxels are noisier, and noise alone would push more of them under the threshold.
     coarse = grid.with_spacing(np.maximum(grid.spacing_mm, 1.0))
     share = resample(inside, grid, coarse)

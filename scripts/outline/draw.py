@@ -50,7 +50,7 @@ def draw(logits: Tensor, box_grid: Grid, scan_grid: Grid, muscles: tuple[Muscle,
         there = scan_grid.box_around(box_grid.crop(tight).corners_mm(float(box_grid.spacing_mm.max())))
         if not scan_grid.crop(there).size:
             continue
-        drawn = resample(lead, box_grid.crop(box), scan_grid.crop(there), fill=-_LEAD_LIMIT, average=False) > 0
+        drawn = resample(lead, box_grid.crop(box), scan_grid.crop(there), fill=-_LEAD_LIMIT) > 0
         if drawn.any():
             np.copyto(mask[there], muscle.value, where=drawn)
             boxes[muscle], certainty[muscle] = (

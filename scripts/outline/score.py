@@ -19,7 +19,7 @@ def require_augmentation(augment: str) -> None:
 
 
 @torch.inference_mode()
-def score(image_hu: Tensor, network: MuscleNet, augment: str = "none") -> Tensor:
+def score(image_hu: Tensor, network: MuscleNet, augment: str) -> Tensor:
     """Logits (batch, class, x, y, z) for images (batch, 1, x, y, z).
 
     ``mirror`` averages in a pass over the mirror image, with its sides swapped back. ``full`` does that

@@ -39,7 +39,7 @@ class Atlas:
         best: how many heads are registered deformably.
     """
 
-    def __init__(self, folder: str | Path | None = None, *, best: int = 6, muscles: str | None = None) -> None:
+    def __init__(self, folder: str | Path | None = None, *, best: int = 8, muscles: str | None = None) -> None:
         if type(best) is not int or best < 1:
             raise SettingError(f"best must be a whole number from 1, not {best!r}")
         self.records = find_cases(folder) if folder else [{"image": AVERAGE_HEAD, "label": AVERAGE_LABELS}]

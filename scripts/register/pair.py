@@ -10,10 +10,10 @@ from PIL import Image
 from ..check.field import cut_muscles
 from ..errors import InputError, OutputError, naming
 from ..files import atomic
-from ..geometry import Grid, transform
+from ..geometry import Grid, bounding_box, transform
 from ..locate.grey import AIR_HU
 from ..locate.jaws import find_jaws
-from ..locate.padding import padding_value
+from ..locate.padding import is_padding, padding_value
 from ..muscles import MUSCLES, muscle_set
 from ..read.files import read_scan
 from ..read.label_files import on_grid, read_labels
@@ -93,9 +93,10 @@ def write_pair(ct_path: Path, cbct_path: Path, labels_path: Path, output: Path, 
     with naming(f"{cbct_path} and {ct_path}"):
         pairing = register_pair(ct, cbct)
     ct_in_cbct = Grid(ct.grid.shape, np.linalg.inv(pairing.fit.matrix) @ ct.grid.affine)
-    carried = on_grid(LabelMap(labels.values, ct_in_cbct), cbct.grid).values.copy()
+    carried = on_grid(LabelMap(labels.values, ct_in_cbct), cbct.grid).values.copy(order="K")
     if (padding := padding_value(cbct.canonical())) is not None:
-        carried[_padded(cbct, padding)] = 0
+        box = bounding_box(carried)
+        carried[box][is_padding(cbct.voxels[box], padding)] = 0
     if cut_muscles(ct, labels):  # Muscle that only the CBCT shows has no label, and must not be taught as background.
         covered = resample(np.ones(ct.grid.shape, np.uint8), ct_in_cbct, cbct.grid) > 0.5
         cbct = replace(cbct, voxels=np.where(covered, cbct.voxels, cbct.voxels.min()))
@@ -115,12 +116,6 @@ def write_pair(ct_path: Path, cbct_path: Path, labels_path: Path, output: Path, 
     ]
     write_json(listing, {"labels": {"0": "background", **{m.value: m.name for m in MUSCLES}}, "training": training})
     return pairing
-
-
-def _padded(scan: Scan, padding: float) -> np.ndarray:
-    """Voxels that hold the padding value, as does their neighbour; tissue matches it only by chance."""
-    same = scan.voxels == padding
-    return same & (np.roll(same, 1, axis=0) | np.roll(same, -1, axis=0))
 
 
 def _overlay(fixed: Skull, moving: Skull, fit: Fit) -> Image.Image:

@@ -48,7 +48,7 @@ def split_cases(records: list[Record], hold_out: Any = (), seed: int = 0) -> dic
     """
     patients = [str(record.get("patient", name_of(record))) for record in records]
     held = {patient for patient, record in zip(patients, records, strict=True) if record.get("validation")}
-    if isinstance(hold_out, float) and 0 <= hold_out < 1:
+    if isinstance(hold_out, int | float) and 0 <= hold_out < 1:
         everyone = sorted(set(patients))
         held |= set(np.random.default_rng(seed).permutation(everyone)[: int(np.ceil(hold_out * len(everyone)))])
     else:
