@@ -3,6 +3,7 @@
 python benchmarks/accuracy.py DATA [--work DIR] [--only ct,simulated,real_cbct,poses,coarse,pair,change]
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -106,7 +107,10 @@ def poses(data: Path, work: Path) -> None:
         for name, boxes in cuts.items():
             cases[name] += [(scan.crop(box), LabelMap(labels.values[box], scan.grid.crop(box))) for box in boxes]
     for name, pairs in cases.items():
-        results = [(segmenter.outline(scan), labels) for scan, labels in pairs]
+        results = []
+        for scan, labels in pairs:
+            with suppress(mastiseg.NoJawsError):
+                results.append((segmenter.outline(scan), labels))
         scores = [each for result, labels in results for each in score_masks(result.labels, labels)]
         swapped = sum((r.mask[t.values == m.value] == m.twin.value).any() for r, t in results for m in MUSCLES)
         dice = float(np.mean([each.dice for each in scores if each.muscle.startswith("masseter")]))

@@ -15,7 +15,7 @@ from mastiseg.network.checkpoint import load_network
 from mastiseg.simulate.copies import deformed_head
 from mastiseg.train.cases import find_cases, split_cases
 from mastiseg.train.loss import DeepLoss
-from mastiseg.train.optimizer import _orthogonal
+from mastiseg.train.optimizer import Muon
 from mastiseg.train.run_folder import RunFolder
 
 TINY = ("--epoch-length", 2, "--batch-size", 2, "--patch-size", "[32,32,32]", "--simulations", 0)
@@ -86,7 +86,20 @@ def test_muon_steps_along_the_orthogonal_factor():
     torch.manual_seed(0)
     kernel = torch.randn(8, 4, 3, 3, 3) * torch.linspace(0.2, 3, 8).view(-1, 1, 1, 1, 1)
     left, _, right = torch.linalg.svd(kernel.flatten(1), full_matrices=False)
-    assert torch.cosine_similarity(_orthogonal(kernel).flatten(), (left @ right).flatten(), dim=0) > 0.97
+    weights = torch.zeros_like(kernel)
+    weights.grad = kernel
+    Muon([weights], lr=1).step()
+    assert torch.cosine_similarity(-weights.flatten(), (left @ right).flatten(), dim=0) > 0.97
+
+
+def test_muon_is_adam_for_what_is_not_a_kernel():
+    ours, theirs = torch.ones(2, 5)
+    optimizers = Muon([ours], lr=0.1), torch.optim.Adam([theirs], lr=0.1, betas=(0.9, 0.99))
+    for gradient in torch.randn(4, 5):
+        ours.grad = theirs.grad = gradient
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(dataset, tmp_path, monkeypatch, capsys):

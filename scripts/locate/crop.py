@@ -14,7 +14,7 @@ from .padding import with_dark_padding
 
 MARGINS_MM = (7.0, 12.0, 12.0)
 _BLOCK_VOXELS = 8
-_USUAL_REACH_MM = ((72, -10, 55), (60, 25, -5), (50, -5, -48), (15, 5, 0), (65, -42, 40), (62, -10, 75))
+_USUAL_REACH_MM = ((72, -10, 55), (60, 25, -5), (50, -5, -48), (15, 5, 0), (65, -52, 40), (62, -10, 82))
 """Where the right muscles usually end, in the head's frame. In a small field the finder may miss a part."""
 
 

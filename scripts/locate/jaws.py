@@ -16,7 +16,7 @@ from .grey import AIR_HU, GreyScale, estimate_grey_scale
 MIN_NEAR_ML = 12.0
 SURE_NEAR_ML = 120.0
 """A whole head gives 170 ml or more. With less, the scan is also tried turned over."""
-TRUNK_ML = 11_000.0
+TRUNK_ML = 16_000.0
 """A body larger than a head, neck and shoulders."""
 MAX_MISFIT_MM = 9.0
 MAX_TURN_DEGREES = 65.0

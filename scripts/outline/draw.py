@@ -12,7 +12,8 @@ from ..muscles import Muscle
 from ..read.labels import LabelMap
 from ..resample import resample
 
-MIN_MUSCLE_ML = 0.1
+MIN_MUSCLE_ML = 0.25
+"""A smaller sliver at the edge of a field is as likely to be something else, and is left out."""
 _STRAY_SHARE = 0.15
 """A detached piece is dropped if it is under this share of its muscle's largest piece."""
 _LEAD_LIMIT = 6.0

@@ -132,8 +132,9 @@ class RandFieldOfViewd(RandomizableTransform):
             height = (z + y[:, None] * self.R.normal(0, 0.15)) * self.R.choice([-1, 1])
             height -= self.R.uniform(0, 0.8) * half_mm
             beyond |= (height > 0) | (height < -self.R.uniform(70, 300))
-        return {
-            **data,
-            "image": image.masked_fill(beyond, AIR_HU),
-            "label": data["label"].masked_fill(beyond, 0),
-        }
+        return emptied(data, beyond)
+
+
+def emptied(data: dict[str, Any], beyond: Tensor) -> dict[str, Any]:
+    """A patch with air and no label in some voxels."""
+    return {**data, "image": data["image"].masked_fill(beyond, AIR_HU), "label": data["label"].masked_fill(beyond, 0)}

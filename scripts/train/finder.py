@@ -18,6 +18,7 @@ from ..network.model import FINDER_UNIT_MM
 from ..read.labels import LabelMap
 from ..read.scan import Scan
 from ..resample import resample
+from .appearance import emptied
 from .dataset import PatchDataset
 from .prepare import Volume
 
@@ -41,6 +42,22 @@ class FinderDataset(PatchDataset):
         image, grid = coarse_copy(scan.canonical(), estimate_grey_scale(scan), _SPACING_MM)
         near = (resample(labels.values > 0, labels.grid, grid) > _NEAR_SHARE).astype(np.uint8)
         return replace(Volume.of(image, near, grid), to_head=head_pose(whole if len(whole) >= 4 else centroids))
+
+
+class RandDentalFieldd(Randomizable, Transform):
+    """Keep only a small round field about the teeth or one ramus, with air and no ``label`` beyond it."""
+
+    def __init__(self, *, prob: float) -> None:
+        self.prob = prob
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        if self.R.rand() >= self.prob:
+            return data
+        centre_mm = self.R.uniform([-45, 0, -55], [45, 50, 0]) * [self.R.rand() < 0.5, 1, 1]
+        x, y, z = data["head_mm"] - data["image"].new_tensor(centre_mm).view(3, 1, 1, 1)
+        height = (z + y * self.R.normal(0, 0.15)).abs()
+        beyond = (torch.hypot(x, y) > self.R.uniform(40, 85)) | (height > self.R.uniform(25, 65))
+        return emptied(data, beyond)
 
 
 class FinderTargetd(Randomizable, Transform):

@@ -1,5 +1,6 @@
 """Muon (Jordan and others, 2024) for convolution kernels, with Adam for the rest."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -25,34 +26,44 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for parameter in group["params"]:
-                if parameter.grad is None:
-                    continue
-                state, gradient = self.state[parameter], parameter.grad
-                if not state:
-                    state.update(steps=0, momentum=torch.zeros_like(gradient))
-                state["steps"] += 1
-                state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-                if parameter.ndim == 5 and parameter.shape[-1] > 1:
-                    update = _orthogonal(gradient.lerp(state["momentum"], _MOMENTUM))
-                    parameter.mul_(1 - group["lr"] * group["weight_decay"])
-                else:
-                    update = _adam(gradient, state)
-                parameter.sub_(update, alpha=group["lr"])
+            kernels, others = defaultdict(list), []
+            for parameter in (each for each in group["params"] if each.grad is not None):
+                if not self.state[parameter]:
+                    self.state[parameter].update(steps=0, momentum=torch.zeros_like(parameter))
+                self.state[parameter]["steps"] += 1
+                is_kernel = parameter.ndim == 5 and parameter.shape[-1] > 1
+                (kernels[parameter.shape] if is_kernel else others).append(parameter)
+            for alike in kernels.values():
+                self._muon(alike, group["lr"], group["weight_decay"])
+            if others:
+                self._adam(others, group["lr"])
+
+    def _muon(self, kernels: list[Any], lr: float, weight_decay: float) -> None:
+        """One step for kernels of one shape, which share their matrix products."""
+        gradients, momenta = [k.grad for k in kernels], [self.state[k]["momentum"] for k in kernels]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        # Kernels are channels-last, so this order flattens them without a copy.
+        ahead = torch.stack([each.movedim(1, -1) for each in torch._foreach_lerp(gradients, momenta, _MOMENTUM)])
+        updates = orthogonal(ahead.flatten(2)).float().view(ahead.shape).movedim(-1, 2)
+        torch._foreach_mul_(kernels, 1 - lr * weight_decay)
+        torch._foreach_sub_(kernels, updates.unbind(), alpha=lr * _ADAM_UPDATE_RMS * kernels[0][0].numel() ** 0.5)
+
+    def _adam(self, parameters: list[Any], lr: float) -> None:
+        states, gradients = [self.state[p] for p in parameters], [p.grad for p in parameters]
+        momenta = [state["momentum"] for state in states]
+        squares = [state.setdefault("square", torch.zeros_like(state["momentum"])) for state in states]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        torch._foreach_lerp_(squares, torch._foreach_mul(gradients, gradients), 1 - _ADAM_BETA2)
+        spreads = torch._foreach_sqrt(torch._foreach_div(squares, 1 - _ADAM_BETA2 ** states[0]["steps"]))
+        torch._foreach_add_(spreads, 1e-8)
+        torch._foreach_addcdiv_(parameters, momenta, spreads, -lr / (1 - _MOMENTUM ** states[0]["steps"]))
 
 
-def _adam(gradient: Tensor, state: dict[str, Any]) -> Tensor:
-    square = state.setdefault("square", torch.zeros_like(gradient)).lerp_(gradient.square(), 1 - _ADAM_BETA2)
-    spread = (square / (1 - _ADAM_BETA2 ** state["steps"])).sqrt_().add_(1e-8)
-    return state["momentum"] / (1 - _MOMENTUM ** state["steps"]) / spread
-
-
-def _orthogonal(kernel: Tensor) -> Tensor:
-    stored = kernel.movedim(1, -1)  # Kernels are channels-last, so this flattens without a copy.
-    x = stored.flatten(1)
-    x = (x / (x.norm() + 1e-12)).to(fast_dtype(x.device))
+def orthogonal(matrices: Tensor) -> Tensor:
+    """Wide matrices (n, rows, columns) with all their singular values brought near 1."""
+    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(fast_dtype(matrices.device))
     a, b, c = _NEWTON_SCHULZ
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return (x.float() * (_ADAM_UPDATE_RMS * max(x.shape) ** 0.5)).view(stored.shape).movedim(-1, 1)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
