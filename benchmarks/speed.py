@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import fire
+import numpy as np
 import torch
 
 import mastiseg
@@ -43,7 +44,7 @@ def main(work: str = "output/benchmarks", heads: str = "", label_python: str = "
 
     row = table("Scan (.nii), s", "Read", "Find and crop", "Network", "Draw", "Check", "Write")
     for name in names:
-        row(name, *stages(scans[name, ".nii"], folder, segmenter))
+        row(name, *np.median([stages(scans[name, ".nii"], folder, segmenter) for _ in range(3)], axis=0))
 
     row = table("Scan (.nii), s", "Python, no files", "Bundle run, whole", "MONAI Label request")
     requests = (

@@ -89,9 +89,15 @@ def _compare(prediction: LabelMap, reference: LabelMap, muscle: Muscle) -> _Part
         slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True)
     )
     # Transposed, the usual Fortran-ordered mask is read in the order of memory.
-    ours, theirs = ((labels.values[box] == muscle.value).T for labels in (prediction, reference))
+    ours, theirs, twin = np.zeros((3, *(side.stop - side.start + 2 for side in box[::-1])), bool)
+    for mask, labels, which in (
+        (ours, prediction, muscle),
+        (theirs, reference, muscle),
+        (twin, reference, muscle.twin),
+    ):
+        np.equal(labels.values[box].T, which.value, out=mask[1:-1, 1:-1, 1:-1])
     counts = [int(np.count_nonzero(each)) for each in (ours, theirs, ours & theirs)]
-    on_twin = int(np.count_nonzero(ours & (reference.values[box] == muscle.twin.value).T))
+    on_twin = int(np.count_nonzero(ours & twin))
     distances = _distances(ours, theirs, reference.grid.affine[:3, 2::-1]) if len(boxes) == 2 else {}
     return _Part(counts[0], counts[1], counts[2], on_twin, distances)
 
@@ -125,14 +131,12 @@ def _distances(ours: np.ndarray, theirs: np.ndarray, steps_mm: np.ndarray) -> di
 
 
 def _edge(mask: np.ndarray) -> np.ndarray:
-    """The voxels of a mask that have a face on something else, or on the array's side."""
-    core = mask[1:-1, 1:-1, 1:-1].copy()
-    for axis in range(3):
-        for side in (slice(2, None), slice(-2)):
-            core &= mask[tuple(side if each == axis else slice(1, -1) for each in range(3))]
-    edge = mask.copy()
-    edge[1:-1, 1:-1, 1:-1] ^= core
-    return edge
+    """The voxels of a C-ordered mask that have a face on something else. The array's own faces must be empty."""
+    flat, core = mask.ravel(), mask.flatten()
+    for step in mask.strides:
+        core[step:] &= flat[:-step]
+        core[:-step] &= flat[step:]
+    return mask ^ core.reshape(mask.shape)
 
 
 def _scores(muscle: Muscle, parts: dict[Muscle, _Part], grid: Grid) -> Scores:

@@ -5,19 +5,18 @@ from typing import Any
 
 import nibabel
 import numpy as np
-from isal import igzip
 
 from ..files import atomic
 from ..muscles import MUSCLES
 from ..read.nifti import FRAME_PREFIX
 from ..read.scan import Scan
+from .voxels import gzipped, write_voxels
 
 _GEOMETRY_FIELDS = (
     *("pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
     *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
 )
 _CARET_EXTENSION = 30
-_SLICES_AT_ONCE = 16
 
 
 def write_mask(path: Path, mask: np.ndarray, scan: Scan) -> None:
@@ -76,9 +75,7 @@ def _header(array: np.ndarray, scan: Scan) -> Any:
 def _write(path: Path, header: Any, array: np.ndarray) -> None:
     with atomic(path) as partial, partial.open("wb") as file:
         packed = path.suffix == ".gz"
-        with igzip.IGzipFile("", "wb", 1, file, mtime=0) if packed else file as stream:
+        with gzipped(file) if packed else file as stream:
             header.write_to(stream)
             stream.write(bytes(header.get_data_offset() - stream.tell()))
-            for start in range(0, array.shape[2], _SLICES_AT_ONCE):
-                slab = array[:, :, start : start + _SLICES_AT_ONCE].T
-                stream.write(np.ascontiguousarray(slab, header.get_data_dtype()).data.cast("B"))
+            write_voxels(stream, array)

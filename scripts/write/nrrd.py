@@ -8,16 +8,22 @@ from ..files import atomic
 from ..geometry import LPS_TO_RAS
 from ..muscles import SIDE_SNOMED
 from ..read.labels import LabelMap
+from .voxels import gzipped, write_voxels
 
 
 def write_seg_nrrd(path: Path, labels: LabelMap) -> None:
     lps = LPS_TO_RAS @ labels.grid.affine
-    header = {
+    layout = {
+        "type": "uint8",
+        "dimension": 3,
         "space": "left-posterior-superior",
-        "space directions": lps[:3, :3].T,
-        "space origin": lps[:3, 3],
-        "kinds": ["domain"] * 3,
+        "sizes": " ".join(map(str, labels.grid.shape)),
+        "space directions": nrrd.format_matrix(lps[:3, :3].T),
+        "kinds": "domain domain domain",
         "encoding": "gzip",
+        "space origin": nrrd.format_vector(lps[:3, 3]),
+    }
+    header = {
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
@@ -37,5 +43,9 @@ def write_seg_nrrd(path: Path, labels: LabelMap) -> None:
             f"~SCT^{SIDE_SNOMED[muscle.side]}^{muscle.side.title()}~Anatomic codes - DICOM master list~^^~^^|",
         }
         header |= {f"Segment{number}_{key}": str(value) for key, value in fields.items()}
-    with atomic(path) as partial:
-        nrrd.write(str(partial), labels.values, header, compression_level=1)
+    lines = [*(f"{key}: {value}" for key, value in layout.items()), *(f"{k}:={v}" for k, v in header.items())]
+    # pynrrd's own writer takes ten times as long to compress a large mask.
+    with atomic(path) as partial, partial.open("wb") as file:
+        file.write("\n".join(["NRRD0005", *lines, "", ""]).encode())
+        with gzipped(file) as stream:
+            write_voxels(stream, labels.values)
