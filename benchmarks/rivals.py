@@ -1,6 +1,6 @@
 """The shipped model beside both papers' methods, on a dataset's test cases. It trains the rivals first.
 
-python benchmarks/rivals.py DATASET [--work DIR] [--epochs 3]
+python benchmarks/rivals.py DATASET [--work DIR] [--reference-epochs 8] [--pair-epochs 3]
 
 The papers' networks get a shortened training; 80 epochs are the reference recipe's full 20,000 iterations.
 """
@@ -18,17 +18,22 @@ from mastiseg.train.cases import find_cases
 from timing import command, table
 
 
-def main(dataset: str, work: str = "output/rivals", epochs: int = 3) -> None:
+def main(dataset: str, work: str = "output/rivals", reference_epochs: int = 8, pair_epochs: int = 3) -> None:
     data, folder = Path(dataset).resolve(), Path(work).resolve()
-    for recipe in ("reference", "unet_pair"):
+    for recipe, epochs in (("reference", reference_epochs), ("unet_pair", pair_epochs)):
         command("mastiseg", "train", data, "--recipe", recipe, "--epochs", epochs, "--output", folder / recipe)
-    shortened = f"{epochs * 250:,} steps, shortened"
     methods = {
         "Shipped model": (mastiseg.Segmenter, "the default recipe"),
         "Multi-atlas": (lambda: Atlas(data), "the training heads as atlases"),
         "Atlas, average head only": (Atlas, "none"),
-        "U-Net pair": (lambda: mastiseg.Segmenter(weights=folder / "unet_pair", augment="full"), shortened),
-        "Reference recipe": (lambda: mastiseg.Segmenter(weights=folder / "reference", augment="none"), shortened),
+        "U-Net pair": (
+            lambda: mastiseg.Segmenter(weights=folder / "unet_pair", augment="full"),
+            f"{pair_epochs * 250:,} steps",
+        ),
+        "Reference recipe": (
+            lambda: mastiseg.Segmenter(weights=folder / "reference", augment="none"),
+            f"{reference_epochs * 250:,} steps",
+        ),
     }
     row = table("Method", "Mean Dice", "Masseter Dice", "HD95, mm", "Misses", "Time a scan, s", "Training")
     for name, (make, training) in methods.items():
