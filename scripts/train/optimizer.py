@@ -26,7 +26,8 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            kernels, others = defaultdict(list), []
+            kernels: dict[torch.Size, list[Tensor]] = defaultdict(list)
+            others: list[Tensor] = []
             for parameter in (each for each in group["params"] if each.grad is not None):
                 if not self.state[parameter]:
                     self.state[parameter].update(steps=0, momentum=torch.zeros_like(parameter))
