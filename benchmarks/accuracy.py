@@ -14,9 +14,9 @@ from scipy.spatial.transform import Rotation
 
 import mastiseg
 from mastiseg import MUSCLES, Scan, read_labels, read_scan
-from mastiseg.anatomy import centroids_mm, head_pose
 from mastiseg.evaluate.measures import score_masks
 from mastiseg.geometry import Grid, affine_from, transform
+from mastiseg.locate.anatomy import centroids_mm, head_pose
 from mastiseg.read.label_files import on_grid
 from mastiseg.read.labels import LabelMap
 from mastiseg.register.change import compare_scans

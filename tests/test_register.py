@@ -89,7 +89,8 @@ def test_change_refuses_two_people(tmp_path, head_file, capsys):
 
 
 def test_the_atlas_with_the_average_head(tmp_path, head, head_file):
-    pytest.importorskip("itk")
+    if not hasattr(pytest.importorskip("itk"), "ElastixRegistrationMethod"):
+        pytest.skip("needs the atlas extra")
     assert cli("atlas", head_file, "--output", tmp_path) == 0
     assert mean_dice(array_of(tmp_path / "head/head_seg.nii.gz"), head[1].values) > 0.9
 

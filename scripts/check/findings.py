@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..anatomy import centroids_mm
 from ..geometry import transform
+from ..locate.anatomy import centroids_mm
 from ..muscles import Muscle
 from ..read.labels import LabelMap
 from ..read.scan import Scan

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..anatomy import upright_axes
 from ..geometry import Grid, affine_from, transform
 from ..network.model import MuscleNet
 from ..read.scan import Scan
+from .anatomy import upright_axes
 from .grey import GreyScale, estimate_grey_scale
 from .jaws import Jaws, find_jaws
 from .padding import with_dark_padding

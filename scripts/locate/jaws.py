@@ -6,11 +6,11 @@ import cc3d
 import numpy as np
 import torch
 
-from ..anatomy import turn_degrees
 from ..errors import NoJawsError
 from ..geometry import Grid, bounding_box, fit_pose, grow, transform
 from ..network.model import FINDER_CLIP_HU, FINDER_SPACING_MM, FINDER_UNIT_MM, MuscleNet, scale_grey
 from ..read.scan import Scan
+from .anatomy import turn_degrees
 from .grey import AIR_HU, GreyScale, estimate_grey_scale
 
 MIN_NEAR_ML = 12.0

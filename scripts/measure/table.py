@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..anatomy import head_axes
 from ..check.result import Segmentation
+from ..locate.anatomy import head_axes
 from ..muscles import Muscle
 from ..resample import resample
 from .morphology import morphology_of

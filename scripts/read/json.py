@@ -20,6 +20,7 @@ def read_json(path: Path) -> Any:
 def _without_doubles(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     content: dict[str, Any] = {}
     for key, value in pairs:
-        if content.setdefault(key, value) != value:
+        if key in content and content[key] != value:
             raise InputError(f"it gives two values for {key!r}")
+        content[key] = value
     return content

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib import colormaps
 from scipy.spatial import KDTree
 
-from ..anatomy import upright_axes
 from ..check.result import Segmentation
 from ..errors import InputError
 from ..geometry import Grid
+from ..locate.anatomy import upright_axes
 from ..measure.morphology import morphology_of, principal_axes
 from ..measure.shape import Shape, shapes_of
 from ..measure.surface import surface_of

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..anatomy import centroids_mm, head_pose
 from ..errors import InputError, naming
 from ..geometry import Grid
+from ..locate.anatomy import centroids_mm, head_pose
 from ..read.files import read_scan
 from ..read.label_files import read_labels
 from ..train.cases import Record

@@ -7,10 +7,10 @@ import SimpleITK
 import torch
 from scipy.ndimage import binary_fill_holes, minimum_filter
 
-from ..anatomy import head_axes, upright_axes
 from ..errors import InputError
 from ..filters import blur
 from ..geometry import Grid, affine_from, fit_pose, transform
+from ..locate.anatomy import head_axes, upright_axes
 from ..locate.grey import estimate_grey_scale
 from ..locate.padding import with_dark_padding
 from ..read.scan import Scan

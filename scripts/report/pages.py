@@ -5,8 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..anatomy import upright_axes
 from ..check.result import Segmentation
+from ..locate.anatomy import upright_axes
 from ..measure.shape import Shape
 from ..measure.table import Measurement
 from ..muscles import MUSCLES, Muscle
@@ -23,7 +23,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals.update(version=__version__, muscles={muscle.name: muscle for muscle in MUSCLES})
-_TEMPLATES.filters["number"] = lambda value, digits=1: "\N{EN DASH}" if value is None else f"{value:.{digits}f}"
+_TEMPLATES.filters["number"] = lambda value, digits=1: "\N{EN DASH}" if value is None else f"{value:z.{digits}f}"
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:

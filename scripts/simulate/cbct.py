@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from ..anatomy import centroids_mm, head_pose
 from ..filters import gaussian_rows
 from ..geometry import Grid, affine_from, bounding_box, transform
+from ..locate.anatomy import centroids_mm, head_pose
 from ..locate.grey import AIR_HU, estimate_grey_scale
 from ..read.labels import LabelMap
 from ..read.scan import Scan

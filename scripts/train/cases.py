@@ -46,7 +46,7 @@ def split_cases(records: list[Record], hold_out: Any = (), seed: int = 0) -> dic
 
     ``hold_out`` is a share of the patients, or names of cases.
     """
-    patients = [str(record.get("patient", name_of(record))) for record in records]
+    patients = [str(record.get("patient", name_of(record))).strip() for record in records]
     held = {patient for patient, record in zip(patients, records, strict=True) if record.get("validation")}
     if isinstance(hold_out, int | float) and 0 <= hold_out < 1:
         everyone = sorted(set(patients))

@@ -10,8 +10,8 @@ from monai.transforms import Randomizable, Transform
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
-from ..anatomy import centroids_mm, head_pose
 from ..errors import InputError
+from ..locate.anatomy import centroids_mm, head_pose
 from ..locate.grey import AIR_HU, estimate_grey_scale
 from ..locate.jaws import coarse_copy
 from ..network.model import FINDER_UNIT_MM

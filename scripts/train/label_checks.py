@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..anatomy import centroids_mm, head_pose, turn_degrees
 from ..errors import InputError, NoJawsError, naming
 from ..geometry import transform
+from ..locate.anatomy import centroids_mm, head_pose, turn_degrees
 from ..locate.grey import AIR_HU
 from ..muscles import Muscle
 from ..read.files import read_scan

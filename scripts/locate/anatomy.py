@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .geometry import Grid, fit_pose
-from .muscles import Muscle
-from .read.labels import LabelMap
+from ..geometry import Grid, fit_pose
+from ..muscles import Muscle
+from ..read.labels import LabelMap
 
 UPRIGHT_DEGREES = 20.0
 """A head turned less than this against the scan's axes is left so: turning costs time and sharpness."""
