@@ -21,7 +21,7 @@ class Options:
         overwrite: whether results of another scan or model, and files that were edited, may be replaced.
         series: the DICOM Series Number to use, in place of each study's best volume.
         conventional_ct: the user's word that the scans are conventional CT in true HU.
-        add_to: an RTSTRUCT file; the ``rtstruct`` output is a copy of it with the muscles added.
+        add_to: an RTSTRUCT, or a folder or zip with one; the ``rtstruct`` output is a copy of it with the muscles added.
     """
 
     formats: Sequence[str] = ("nifti",)
@@ -45,8 +45,8 @@ class Options:
             raise SettingError(f"series must be a DICOM Series Number, not {self.series!r}")
         if self.add_to is not None and "rtstruct" not in self.formats:
             raise SettingError("add_to needs rtstruct among the formats")
-        if self.add_to is not None and not Path(self.add_to).is_file():
-            raise SettingError(f"add_to must be an RTSTRUCT file, and there is no file {self.add_to}")
+        if self.add_to is not None and not Path(self.add_to).exists():
+            raise SettingError(f"add_to must be an RTSTRUCT, and there is no {self.add_to}")
 
 
 def as_flag(name: str, value: object) -> bool:

@@ -117,3 +117,11 @@ def test_frames_of_reference_and_the_report(tmp_path, head, capsys):
     here = save_dicom(tmp_path / "here.dcm", rt_dose(gradient(), affine, FrameOfReferenceUID=FRAME))
     assert cli("dose", out / "ct/ct_rtstruct.dcm", here, "--output", out, "--scan", tmp_path / "ct") == 0
     assert (out / "ct/report.html").read_text().count("V68 &lt; 10 cm³</td>") == 2
+
+
+def test_a_muscle_that_the_scan_cuts_gets_no_dose(tmp_path, head):
+    scan = head[0].crop(np.s_[::2, ::2, 82::2])
+    cli("segment", save_nifti(tmp_path / "a.nii", scan.voxels, scan.grid.affine), "-o", tmp_path, "--no-measure")
+    dose = save_nifti(tmp_path / "dose.nii", np.full(scan.grid.shape, 30.0), scan.grid.affine)
+    assert figures(tmp_path, tmp_path / "a/a_seg.nii.gz", dose)["mean_gy"] == ""
+    assert rows_of(tmp_path / "out/dose.csv")[4]["mean_gy"] == "30"

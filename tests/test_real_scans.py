@@ -96,7 +96,7 @@ def test_a_planning_systems_mandible_lies_on_bone_and_survives_adding_to_it(data
     mandible = next(each for each in read_structures(before) if each.name == "Mandibule")
     assert np.mean(scan.grey()[rasterise({1: mandible}, scan)[0] > 0] > 150) > 0.8
 
-    assert cli("segment", path, "-o", tmp_path, "--formats", "rtstruct", "--add-to", existing) == 0
+    assert cli("segment", path, "-o", tmp_path, "--formats", "rtstruct", "--add-to", path) == 0
     written = tmp_path / "chum_001_ct_rtstruct/chum_001_ct_rtstruct_rtstruct.dcm"
     after, count = pydicom.dcmread(written), len(before.ROIContourSequence)
     assert list(after.ROIContourSequence[:count]) == list(before.ROIContourSequence)

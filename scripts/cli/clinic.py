@@ -38,7 +38,7 @@ def segment(
       --augment NAME     mirror (the default) adds a mirrored pass; none is one pass; full is six
       --device NAME      auto, cpu or cuda
       --series NUMBER    the DICOM series to use, in place of each study's best volume
-      --add-to FILE      write the rtstruct as a copy of this structure set, with the muscles added
+      --add-to PATH      write the rtstruct as a copy of the structure set there, with the muscles added
       --conventional-ct  your word that the scans are CT in true HU, so that density is given
       --no-report        write no report.html or index.html
       --no-measure       write no measurements.csv, and no report

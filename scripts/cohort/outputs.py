@@ -81,7 +81,12 @@ def write_parts(
     checks = result.checks
     return {
         "version": __version__,
-        "checks": {"outcome": checks.outcome, "failures": list(checks.failures), "notes": list(checks.notes)},
+        "checks": {
+            "outcome": checks.outcome,
+            "failures": list(checks.failures),
+            "notes": list(checks.notes),
+            "cut": sorted(muscle.name for muscle in checks.cut),
+        },
         "certainty": {muscle.name: round(value, 3) for muscle, value in result.certainty.items()},
         "measurements": [asdict(row) for row in measurements],
     }

@@ -121,7 +121,7 @@ def _segment_case(
                 "stamp": stamp,
                 **describe_scan(result),
             },
-            "add_to": _digest(options) if "rtstruct" in parts else old.get("add_to"),
+            "add_to": _add_to_stamp(options) if "rtstruct" in parts else old.get("add_to"),
             "seconds": round(seconds, 3),
         }
         folder.commit(staging, record, keep_others=bool(old), overwrite=options.overwrite)
@@ -138,13 +138,13 @@ def _missing(folder: CaseFolder, options: Options) -> set[str]:
     missing = {part for part in wanted if not folder.has(part)}
     if options.measure and (not record["measurements"] or options.conventional_ct > record["scan"]["conventional_ct"]):
         missing |= {"measurements"} | (wanted & {"report"})
-    if "rtstruct" in wanted and record.get("add_to") != _digest(options):
+    if "rtstruct" in wanted and record.get("add_to") != _add_to_stamp(options):
         missing.add("rtstruct")
     return missing
 
 
-def _digest(options: Options) -> str | None:
-    return sha256(Path(options.add_to)) if options.add_to else None
+def _add_to_stamp(options: Options) -> str | None:
+    return Input("", Path(options.add_to)).stamp() if options.add_to else None
 
 
 def _outcome(folder: CaseFolder, status: Literal["done", "skipped"]) -> CaseOutcome:

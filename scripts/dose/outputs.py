@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..cohort.case_folder import read_record
 from ..cohort.given import read_given, write_given
 from ..errors import InputError, naming
-from ..muscles import Muscle
+from ..muscles import MUSCLES, Muscle
 from ..options import Options
 from ..read.label_files import read_labels
 from ..read.names import case_name
@@ -34,7 +35,7 @@ def write_dose(
     if not labels.boxes:
         raise InputError(f"{contours}: it outlines no muscle")
     with naming(dose_path):
-        doses = muscle_doses(labels, dose, result.checks.cut if result else frozenset())
+        doses = muscle_doses(labels, dose, result.checks.cut if result else _recorded_cut(contours))
         others = muscle_doses(read_labels(reference, scan=result.scan if result else None), dose) if reference else {}
     notes = []
     if not (labels.frame_of_reference and dose.frame_of_reference):
@@ -69,6 +70,13 @@ def write_dose(
     if result and scan:
         write_given(result, scan, contours, output, Options(formats=()), dose=section)
     return rows
+
+
+def _recorded_cut(contours: Path) -> frozenset[Muscle]:
+    """The muscles that the scan cuts, if the contours lie in the case folder that mastiseg wrote them to."""
+    record = read_record(contours.parent)
+    ours = any(contours.name in files for files in record.get("files", {}).values())
+    return frozenset(muscle for muscle in MUSCLES if ours and muscle.name in record["checks"]["cut"])
 
 
 def _write_histograms(doses: dict[Muscle, MuscleDose], output: Path) -> str:

@@ -65,9 +65,8 @@ def _plan(content: Any, root: Path) -> Plan:
         raise InputError(f"a modality must be CT or CBCT, not {min(odd)!r}")
     seconds = {name: table(times, name) for name, times in table(content.get("seconds") or {}, "seconds").items()}
     require_known(seconds, methods)
-    if odd_times := [
-        time for times in seconds.values() for time in times.values() if type(time) not in (int, float) or not time >= 0
-    ]:
+    given = (time for times in seconds.values() for time in times.values())
+    if odd_times := [time for time in given if type(time) not in (int, float) or not time >= 0]:
         raise InputError(f"seconds must be numbers, not {odd_times[0]!r}")
     return Plan(
         reference=folder(content["reference"], "reference")

@@ -11,7 +11,7 @@ from ..contours import trace
 from ..errors import InputError
 from ..geometry import LPS_TO_RAS
 from ..muscles import Muscle
-from ..read.dicom.members import file_member, quiet
+from ..read.dicom.members import quiet, read_headers
 from ..read.dicom.structures import frames_of_reference
 from ..read.scan import Series, frame_digest
 from .dicom import (
@@ -59,9 +59,10 @@ def _new_set(series: Series) -> Dataset:
 
 
 def _copy_of(path: Path, series: Series) -> Dataset:
-    dataset = file_member(path, path.name).header()
-    if dataset is None or dataset.get("Modality") != "RTSTRUCT":
-        raise InputError(f"{path} is not an RTSTRUCT")
+    sets = [header for _, header in read_headers(path) if header.get("Modality") == "RTSTRUCT"]
+    if len(sets) != 1:
+        raise InputError(f"{path} holds {len(sets)} structure sets, and one is needed to add to")
+    dataset = sets[0]
     source = series.headers[0]
     drawn_on = {
         images.get("SeriesInstanceUID")
