@@ -21,7 +21,7 @@ class Options:
         overwrite: whether results of another scan or model, and files that were edited, may be replaced.
         series: the DICOM Series Number to use, in place of each study's best volume.
         conventional_ct: the user's word that the scans are conventional CT in true HU.
-        add_to: an RTSTRUCT, or a folder or zip with one; the ``rtstruct`` output is a copy of it with the muscles added.
+        add_to: an RTSTRUCT, or a folder or zip with one, to whose copy the ``rtstruct`` output adds the muscles.
     """
 
     formats: Sequence[str] = ("nifti",)
