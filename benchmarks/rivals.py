@@ -1,6 +1,6 @@
 """The shipped model beside both papers' methods, on a dataset's test cases. It trains the rivals first.
 
-python benchmarks/rivals.py DATASET [--work DIR] [--reference-epochs 8] [--pair-epochs 3]
+python benchmarks/rivals.py DATASET [--work DIR] [--reference-epochs 6] [--pair-epochs 3]
 
 The papers' networks get a shortened training; 80 epochs are the reference recipe's full 20,000 iterations.
 """
@@ -18,10 +18,12 @@ from mastiseg.train.cases import find_cases
 from timing import command, table
 
 
-def main(dataset: str, work: str = "output/rivals", reference_epochs: int = 8, pair_epochs: int = 3) -> None:
+def main(dataset: str, work: str = "output/rivals", reference_epochs: int = 6, pair_epochs: int = 3) -> None:
     data, folder = Path(dataset).resolve(), Path(work).resolve()
-    for recipe, epochs in (("reference", reference_epochs), ("unet_pair", pair_epochs)):
-        command("mastiseg", "train", data, "--recipe", recipe, "--epochs", epochs, "--output", folder / recipe)
+    # Each outlines what its paper does.
+    for recipe, epochs, muscles in (("reference", reference_epochs, "masseter"), ("unet_pair", pair_epochs, "all")):
+        settings = ("--recipe", recipe, "--epochs", epochs, "--muscles", muscles)
+        command("mastiseg", "train", data, *settings, "--output", folder / recipe)
     methods = {
         "Shipped model": (mastiseg.Segmenter, "the default recipe"),
         "Multi-atlas": (lambda: Atlas(data), "the training heads as atlases"),
@@ -46,6 +48,7 @@ def main(dataset: str, work: str = "output/rivals", reference_epochs: int = 8, p
                 labels = None
             times.append(time.perf_counter() - start)
             scores += score_masks(labels, mastiseg.read_labels(case["label"]))
+        scores = [each for each in scores if each.muscle in {muscle.name for muscle in method.muscles}]
         dice = [float(np.mean([s.dice for s in scores if s.muscle.startswith(kind)])) for kind in ("", "masseter")]
         misses = sum(each.status == "missed" for each in scores)
         row(name, *dice, float(np.mean([each.hd95_mm for each in scores])), misses, float(np.mean(times)), training)

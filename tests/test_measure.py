@@ -26,7 +26,8 @@ def test_ellipsoids_give_their_analytic_size(tmp_path, spacing, degrees):
     assert float(row["volume_ml"]) == pytest.approx(4 / 3 * np.pi * a * b * c / 1000, rel=0.02)
     assert float(row["cross_section_mm2"]) == pytest.approx(np.pi * b * c, rel=0.05)
     sizes = [float(row[name]) for name in ("length_mm", "width_mm", "thickness_mm")]
-    assert sizes == pytest.approx([2 * a, 2 * b, 2 * c], rel=0.05)
+    flat_in_thick_slices = spacing[2] == 3 and not any(degrees)  # Five slices cannot tell 14 mm from 15.
+    assert sizes == pytest.approx([2 * a, 2 * b, 2 * c], rel=0.08 if flat_in_thick_slices else 0.05)
 
 
 def test_asymmetry_density_and_a_cut_muscle_by_hand(tmp_path):

@@ -86,7 +86,9 @@ def test_dose_agrees_with_plastimatch(planning_case):
     for muscle, row in zip(MUSCLES, rows_of(planning_case / "dose/dose.csv"), strict=True):
         gy = dose[array_of(planning_case / f"{muscle.tg263}.nii") > 0]
         ours = [float(row[f"{name}_gy"]) for name in ("mean", "max", "d98", "d95", "d50", "d2")]
-        assert ours == pytest.approx([gy.mean(), gy.max(), *np.percentile(gy, [2, 5, 50, 98])], abs=0.01 * dose.max())
+        assert ours == pytest.approx(
+            [gy.mean(), gy.max(), *np.percentile(gy, [2, 5, 50, 98])], abs=0.01 * float(dose.max())
+        )
 
 
 def test_a_planning_systems_mandible_lies_on_bone_and_survives_adding_to_it(data, tmp_path):
