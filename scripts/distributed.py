@@ -1,6 +1,8 @@
 """Sharing work between the processes that torchrun starts. With one process, all of it does nothing."""
 
+import atexit
 import os
+import time
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import TypeVar
@@ -28,6 +30,14 @@ def join() -> None:
         if torch.cuda.is_available():
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
         dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
+        atexit.register(_leave)
+
+
+def _leave() -> None:
+    """End gloo's threads while Python still runs. One that frees a tensor during shutdown aborts the process."""
+    time.sleep(0.5)  # Lets them take the GIL and free the last exchange's tensors, even if the group lives on.
+    if dist.is_initialized():
+        dist.destroy_process_group()
 
 
 def own_share(items: Sequence[Item]) -> Sequence[Item]:
