@@ -1,5 +1,7 @@
 """Separable filters as matrix products, which is the fastest form for small volumes on any device."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -25,10 +27,13 @@ def blur(volume: Tensor, sigmas: ArrayLike) -> Tensor:
     return filter_axes(volume, [gaussian_rows(torch.arange(size), size, sigma) for size, sigma in pairs])
 
 
-def spread(knots: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """Vectors on a lattice (x, y, z, 3), interpolated to a finer one with the same corners."""
-    x, y, z = (
-        interpolate(torch.eye(count, device=knots.device)[None], size, mode="linear", align_corners=True)[0].T
-        for count, size in zip(knots.shape, shape, strict=False)
-    )
-    return torch.tensordot(x, y @ (z @ knots).flatten(2), dims=1).view(*shape, 3)
+def spread(knots: np.ndarray, shape: tuple[int, ...], device: torch.device | None = None) -> Tensor:
+    """Vectors on a lattice (x, y, z, 3), interpolated to a finer one with the same corners, as (3, x, y, z)."""
+    x, y, z = (_stretching(count, size, device) for count, size in zip(knots.shape, shape, strict=False))
+    vectors = torch.tensor(np.moveaxis(knots, -1, 0), dtype=torch.float32, device=device)
+    return (x @ (y @ (vectors @ z.T)).flatten(2)).view(3, *shape)
+
+
+@lru_cache(maxsize=64)
+def _stretching(count: int, size: int, device: torch.device | None) -> Tensor:
+    return interpolate(torch.eye(count, device=device)[None], size, mode="linear", align_corners=True)[0].T

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch.nn.functional import grid_sample
 
 from .geometry import SAME_POSITION_VOXELS, Grid, bounding_box, canonical, grow
+from .sample import Sampler
 
 SLAB_VOXELS = 1 << 21
 
@@ -66,31 +66,6 @@ def resample_labels(labels: np.ndarray, source: Grid, target: Grid) -> np.ndarra
     return result
 
 
-def sample(volume: torch.Tensor, positions: torch.Tensor, *, mode: str, fill: float) -> torch.Tensor:
-    """Values of a 3D float volume at positions of shape (x, y, z, 3), as made by ``to_sampler``.
-
-    The volume's outer voxels reach half a voxel beyond their centres; ``fill`` stands past that.
-    """
-    # On a CPU, grid_sample shares its work between threads by batch entry only.
-    parts = 2 if positions.shape[0] % 2 == 0 else 1
-    values = grid_sample(
-        volume.expand(parts, 1, *volume.shape),
-        positions.reshape(parts, -1, *positions.shape[1:]),
-        mode=mode,
-        padding_mode="border",
-        align_corners=False,
-    ).reshape(positions.shape[:3])
-    beyond = positions.abs() > 1
-    return values.masked_fill_(beyond[..., 0] | beyond[..., 1] | beyond[..., 2], fill)
-
-
-def to_sampler(grid: Grid) -> np.ndarray:
-    """The matrix from patient space to ``sample``'s positions: -1 to 1 across the grid, last axis first."""
-    shape = np.array(grid.shape)
-    to_unit = np.column_stack([np.diag(2 / shape), 1 / shape - 1])
-    return to_unit[::-1] @ np.linalg.inv(grid.affine)
-
-
 def _parallel(source: Grid, target: Grid) -> bool:
     steps = np.linalg.solve(source.affine[:3, :3], target.affine[:3, :3])
     drift = np.abs(steps - np.diag(np.diag(steps))) @ target.shape
@@ -98,10 +73,10 @@ def _parallel(source: Grid, target: Grid) -> bool:
 
 
 def _turn(array: np.ndarray, source: Grid, target: Grid, fill: float) -> np.ndarray:
-    matrix = torch.tensor(to_sampler(source) @ target.affine, dtype=torch.float32)
-    x, y, z = (torch.arange(size)[:, None] * matrix[:, axis] for axis, size in enumerate(target.shape))
-    positions = (x + matrix[:, 3])[:, None, None] + (y[:, None] + z)
-    return sample(torch.from_numpy(array), positions, mode="bilinear", fill=fill).numpy()
+    matrix = torch.tensor(np.linalg.solve(source.affine, target.affine)[:3], dtype=torch.float32)
+    x, y, z = (matrix[:, axis, None] * torch.arange(size) for axis, size in enumerate(target.shape))
+    indices = (x + matrix[:, 3:])[:, :, None, None] + (y[:, :, None] + z[:, None])[:, None]
+    return Sampler(indices, source.shape).linear(torch.from_numpy(array), fill=fill).numpy()
 
 
 def _axis_weights(size: int, positions: np.ndarray, step: float) -> torch.Tensor:

@@ -17,10 +17,11 @@ from ..locate.crop import crop_to_jaws
 from ..muscles import MIRRORED_VALUES, MUSCLES, muscle_set
 from ..outline.draw import draw
 from ..read.scan import Scan
-from ..resample import resample, sample
+from ..resample import resample
+from ..sample import Sampler
 from ..segmenter import Segmenter
 from ..train.cases import find_cases
-from .deformable import register, warp_positions, warped
+from .deformable import register, warp, warped
 from .heads import Head, read_head
 
 _WINDOW_HU = (-200, 350)
@@ -66,9 +67,9 @@ class Atlas:
         near[*(crop.grid.to_index(crop.jaws.points_mm) / stretch).astype(int).T] = True
         near = maximum_filter(near, 11) & (resample(crop.image_hu, in_head, coarse) > -900)
 
-        def moved(head: Head, steps_mm: np.ndarray, to_shape: tuple[int, ...]) -> tuple[np.ndarray, torch.Tensor]:
-            positions = warp_positions(steps_mm, coarse, to_shape, head.grid)
-            return warped(head.image_hu.clip(*_WINDOW_HU), positions, fill=_WINDOW_HU[0]), positions
+        def moved(head: Head, steps_mm: np.ndarray, to_shape: tuple[int, ...]) -> tuple[np.ndarray, Sampler]:
+            sampler = warp(steps_mm, coarse, to_shape, head.grid)
+            return warped(head.image_hu.clip(*_WINDOW_HU), sampler, fill=_WINDOW_HU[0]), sampler
 
         rigid = []
         for head in self.heads:
@@ -78,10 +79,10 @@ class Atlas:
         votes = torch.zeros(len(MUSCLES) + 1, *crop.grid.shape)
         for _, head in sorted(rigid, key=lambda pair: -pair[0])[: self.best]:
             steps_mm = register(fixed, moved(head, np.zeros(3), shape)[0], coarse, near, knot_mm=_KNOT_MM)
-            image, positions = moved(head, steps_mm, crop.grid.shape)
+            image, sampler = moved(head, steps_mm, crop.grid.shape)
             # A head counts for more where it looks like the scan.
             weight = (blur(torch.from_numpy(image - target) ** 2, 3.0) + 100) ** -1.5
-            labels = sample(torch.from_numpy(head.labels).float(), positions, mode="nearest", fill=0)
+            labels = sampler.nearest(torch.from_numpy(head.labels))
             votes.scatter_add_(0, labels.long()[None], weight[None])
         shares = torch.stack([blur(each, 1.0) for each in votes / votes.sum(0)])
         shares[1:] *= 1.5 * _looks_like_muscle(crop.image_hu)

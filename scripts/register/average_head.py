@@ -18,7 +18,7 @@ from ..muscles import MIRRORED_VALUES, MUSCLES
 from ..read.scan import Scan
 from ..train.cases import find_cases
 from ..write.nifti import write_mask, write_scan
-from .deformable import register, warp_positions, warped
+from .deformable import register, warp, warped
 from .heads import Head, read_head
 
 _CORNER_MM = (-96, -124, -100)
@@ -43,10 +43,10 @@ def make_average_head(dataset: Path, output: Path) -> None:
             # The template is symmetric, so a head's mirror image registers to it as the mirror of the head.
             template = _symmetric_mean(heads, guides, steps, _COARSE)
             for index, head in enumerate(heads):
-                positions = warp_positions(np.zeros(3), _COARSE, _COARSE.shape, head.grid)
-                seen = warped(np.ones(head.grid.shape), positions) > 0
+                sampler = warp(np.zeros(3), _COARSE, _COARSE.shape, head.grid)
+                seen = warped(np.ones(head.grid.shape), sampler) > 0
                 mask = seen & binary_dilation(template > -300, iterations=4)
-                moving = warped(guides[index], positions, fill=-400)
+                moving = warped(guides[index], sampler, fill=-400)
                 steps[index] = register(template, moving, _COARSE, mask, knot_mm=knot_mm)
                 bar.update()
             drift = steps.mean(axis=0)
@@ -74,10 +74,12 @@ def _mean(heads: list[Head], volumes: list[np.ndarray], steps: np.ndarray, grid:
     """At each voxel, the mean over the heads whose scans cover it."""
     total, count = np.zeros((2, *grid.shape), np.float32)
     for head, volume, step in zip(heads, volumes, steps, strict=True):
-        positions = warp_positions(step, _COARSE, grid.shape, head.grid)
+        sampler = warp(step, _COARSE, grid.shape, head.grid)
         # Fading towards a scan's edge leaves no seam there.
-        weight = ((1 - positions.abs().amax(-1)) * 15).clamp(0, 1).numpy()
-        total += weight * warped(volume, positions)
+        offsets = [(2 * line + 1) / size - 1 for line, size in zip(sampler.indices, head.grid.shape, strict=True)]
+        edge = torch.stack(offsets).abs().amax(0).masked_fill(sampler.beyond, 1)
+        weight = ((1 - edge) * 15).clamp(0, 1).view(grid.shape).numpy()
+        total += weight * warped(volume, sampler)
         count += weight
     return total / np.maximum(count, 1e-6)
 

@@ -9,7 +9,7 @@ import torch
 from ..extras import require
 from ..filters import spread
 from ..geometry import Grid
-from ..resample import sample, to_sampler
+from ..sample import Sampler
 
 _COMMON = {
     "Metric": "AdvancedNormalizedCorrelation",
@@ -60,12 +60,11 @@ def register(
     return itk.array_from_image(field).transpose(2, 1, 0, 3) @ grid.axes.T.astype(np.float32)
 
 
-def warp_positions(steps_mm: np.ndarray, steps_grid: Grid, shape: tuple[int, ...], source: Grid) -> torch.Tensor:
-    """Where ``sample`` must read a source to warp it, on a grid of any shape with the same corners as the steps'."""
+def warp(steps_mm: np.ndarray, steps_grid: Grid, shape: tuple[int, ...], source: Grid) -> Sampler:
+    """Reads a source's volumes, moved by the steps, on a grid of any shape with the same corners as the steps'."""
     points_mm = steps_grid.to_patient(np.moveaxis(np.indices(steps_grid.shape), 0, -1)) + steps_mm
-    matrix = to_sampler(source)
-    return spread(torch.tensor(points_mm @ matrix[:, :3].T + matrix[:, 3], dtype=torch.float32), shape)
+    return Sampler(spread(source.to_index(points_mm), shape), source.shape)
 
 
-def warped(values: np.ndarray, positions: torch.Tensor, *, fill: float = 0.0) -> np.ndarray:
-    return sample(torch.from_numpy(values.astype(np.float32)), positions, mode="bilinear", fill=fill).numpy()
+def warped(values: np.ndarray, sampler: Sampler, *, fill: float = 0.0) -> np.ndarray:
+    return sampler.linear(torch.from_numpy(values), fill=fill).numpy()

@@ -8,13 +8,12 @@ from scipy.spatial.transform import Rotation
 
 from ..files import AVERAGE_HEAD, AVERAGE_LABELS
 from ..filters import spread
-from ..geometry import transform
 from ..locate.grey import AIR_HU
 from ..read.files import read_scan
 from ..read.label_files import read_labels
 from ..read.labels import LabelMap
 from ..read.scan import Scan
-from ..resample import sample, to_sampler
+from ..sample import Sampler
 from ..write.nifti import write_mask, write_scan
 
 _KNOTS = 7
@@ -28,10 +27,10 @@ def deformed_head(seed: int, *, warp_mm: float = 3.0, noise_hu: float = 8.0) -> 
     lattice = np.moveaxis(np.indices((_KNOTS,) * 3), 0, -1) / (_KNOTS - 1) * (np.array(grid.shape) - 1)
     turn = Rotation.from_rotvec(rng.normal(0, 3, 3), degrees=True).as_matrix() * rng.uniform(0.97, 1.08, 3)
     knots_mm = grid.to_patient(lattice) @ turn.T + rng.normal(0, warp_mm, lattice.shape)
-    positions = spread(torch.tensor(transform(to_sampler(grid), knots_mm), dtype=torch.float32), grid.shape)
-    image = sample(torch.from_numpy(scan.grey()), positions, mode="bilinear", fill=AIR_HU).numpy()
+    sampler = Sampler(spread(grid.to_index(knots_mm), grid.shape), grid.shape)
+    image = sampler.linear(torch.from_numpy(scan.grey()), fill=AIR_HU).numpy()
     image += noise_hu * rng.standard_normal(grid.shape, np.float32)
-    values = sample(torch.from_numpy(labels.values.astype(np.float32)), positions, mode="nearest", fill=0).numpy()
+    values = sampler.nearest(torch.from_numpy(labels.values)).numpy()
     return Scan(np.asfortranarray(image.round(), np.int16), grid), LabelMap(np.asfortranarray(values, np.uint8), grid)
 
 

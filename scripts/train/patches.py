@@ -10,13 +10,12 @@ import numpy as np
 import torch
 from monai.data import MetaTensor
 from monai.transforms import LazyTransform, Randomizable, Transform
-from torch import Tensor
 
 from ..filters import spread
 from ..geometry import Grid, affine_from, transform
 from ..locate.grey import AIR_HU
 from ..muscles import MIRRORED_VALUES
-from ..resample import sample, to_sampler
+from ..sample import Sampler
 from .prepare import PreparedCase, Volume
 
 
@@ -31,12 +30,7 @@ class StartPatchd(Randomizable, Transform):
     """
 
     def __init__(self, *, size: list[int], spacing_mm: float, near_muscle: float, simulated: float = 0) -> None:
-        self.size, self.spacing_mm, self.near_muscle, self.simulated = (
-            size,
-            spacing_mm,
-            near_muscle,
-            simulated,
-        )
+        self.size, self.spacing_mm, self.near_muscle, self.simulated = size, spacing_mm, near_muscle, simulated
 
     def __call__(self, case: PreparedCase) -> dict[str, Any]:
         simulated = bool(case.simulated) and self.R.rand() < self.simulated
@@ -71,20 +65,14 @@ class ReadPatchd(Randomizable, LazyTransform):
     def __call__(self, data: dict[str, Any], lazy: bool | None = None) -> dict[str, Any]:
         volume: Volume = data["volume"]
         grid = Grid(tuple(data["image"].peek_pending_shape()), data["image"].peek_pending_affine().numpy())
-        reach_mm = 3 * sum(deviation for _, deviation in self.warps)
-        box = volume.grid.box_around(np.vstack([grid.corners_mm(reach_mm), volume.centre_mm]))
         knots_mm = self._knots_mm(grid)
-
-        def mapped(matrix: np.ndarray) -> Tensor:
-            knots = torch.tensor(transform(matrix, knots_mm), dtype=torch.float32, device=volume.image.device)
-            return spread(knots, grid.shape)
-
-        positions = mapped(to_sampler(volume.grid.crop(box)))
-        image = sample(volume.image[box].float(), positions, mode="bilinear", fill=AIR_HU)
-        label = sample(volume.label[box].float(), positions, mode="nearest", fill=0)
-        patch = {"image": image[None], "label": label.to(torch.uint8)[None], "simulated": data["simulated"]}
+        box = volume.grid.box_around(np.vstack([knots_mm.reshape(-1, 3), volume.centre_mm]))
+        near, device = volume.grid.crop(box), volume.image.device
+        sampler = Sampler(spread(near.to_index(knots_mm), grid.shape, device), near.shape)
+        image, label = sampler.linear(volume.image[box], fill=AIR_HU), sampler.nearest(volume.label[box])
+        patch = {"image": image[None], "label": label[None], "simulated": data["simulated"]}
         if volume.to_head is not None:
-            patch["head_mm"] = mapped(volume.to_head).movedim(-1, 0)
+            patch["head_mm"] = spread(transform(volume.to_head, knots_mm), grid.shape, device)
         return patch
 
     def _knots_mm(self, grid: Grid) -> np.ndarray:
@@ -94,8 +82,8 @@ class ReadPatchd(Randomizable, LazyTransform):
         knots = grid.to_patient(np.stack(np.meshgrid(*lines, indexing="ij"), -1))
         for distance_mm, deviation_mm in self.warps:
             shape = (grid.spacing_mm * grid.shape / distance_mm + self.R.uniform(1, 2, 3)).astype(int)
-            shifts = self.R.normal(0, deviation_mm * self.R.rand(), (*shape, 3)).astype(np.float32)
-            knots += spread(torch.from_numpy(shifts), tuple(counts)).numpy()
+            shifts = self.R.normal(0, deviation_mm * self.R.rand(), (*shape, 3))
+            knots += spread(shifts, tuple(counts)).movedim(0, -1).numpy()
         return knots
 
 

@@ -1,0 +1,43 @@
+"""Reading volumes at any positions between their voxels."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import grid_sample
+
+
+class Sampler:
+    """Reads volumes of one shape at ``indices`` (3, x, y, z), on their device.
+
+    A volume's outer voxels reach half a voxel beyond their centres; ``fill`` stands past that.
+    """
+
+    def __init__(self, indices: Tensor, shape: tuple[int, ...]) -> None:
+        self.shape, self.result_shape = shape, indices.shape[1:]
+        lines = indices.flatten(1)
+        self.indices = [line.clamp(0, size - 1) for line, size in zip(lines, shape, strict=True)]
+        x, y, z = (torch.sub(line, kept).abs_() for line, kept in zip(lines, self.indices, strict=True))
+        self.beyond = torch.maximum(x, torch.maximum(y, z, out=y), out=x) > 0.5
+
+    def nearest(self, volume: Tensor, *, fill: int = 0) -> Tensor:
+        """The value of the nearest voxel, in the volume's own type."""
+        x, y, z = (line.round().int() for line in self.indices)
+        flat = z.add_(y.add_(x, alpha=self.shape[1]), alpha=self.shape[2])
+        return volume.reshape(-1).index_select(0, flat).masked_fill_(self.beyond, fill).view(self.result_shape)
+
+    def linear(self, volume: Tensor, *, fill: float = 0.0) -> Tensor:
+        """Trilinear values as float32. Positions are kept to 0.03 voxel in volumes of up to 400³."""
+        # A CPU runs grid_sample three times as fast in 2D. So the planes are laid end to end as one tall picture,
+        # whose second channel is the next plane, and the two channels are blended afterwards.
+        slow, middle, fast = sorted(range(3), key=volume.stride, reverse=True)
+        volume = volume.permute(slow, middle, fast).to(torch.float32).contiguous()
+        planes, rows, columns = volume.shape
+        height = max(planes - 1, 1) * rows
+        plane = self.indices[slow].floor().clamp_(max=max(planes - 2, 0))
+        across = self.indices[fast].mul(2 / columns).add_(1 / columns - 1)
+        down = self.indices[middle].add(plane, alpha=rows).mul_(2 / height).add_(1 / height - 1)
+        parts = 2 if len(plane) % 2 == 0 else 1  # Threads share the work by batch entry only.
+        picture = volume.as_strided((parts, 2, height, columns), (0, rows * columns * (planes > 1), columns, 1))
+        places = torch.view_as_real(torch.complex(across, down)).view(parts, 1, -1, 2)
+        here, further = grid_sample(picture, places, padding_mode="border", align_corners=False)[:, :, 0].unbind(1)
+        values = here.lerp(further, (self.indices[slow] - plane).view(parts, -1)).view(-1)
+        return values.masked_fill_(self.beyond, fill).view(self.result_shape)
