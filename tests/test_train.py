@@ -15,7 +15,7 @@ from mastiseg.network.checkpoint import load_network
 from mastiseg.simulate.copies import deformed_head
 from mastiseg.train.cases import find_cases, split_cases
 from mastiseg.train.loss import DeepLoss
-from mastiseg.train.optimizer import Muon
+from mastiseg.train.optimizer import Muon, whitening
 from mastiseg.train.run_folder import RunFolder
 
 TINY = ("--epoch-length", 2, "--batch-size", 2, "--patch-size", "[32,32,32]", "--simulations", 0)
@@ -86,10 +86,23 @@ def test_muon_steps_along_the_orthogonal_factor():
     torch.manual_seed(0)
     kernel = torch.randn(8, 4, 3, 3, 3) * torch.linspace(0.2, 3, 8).view(-1, 1, 1, 1, 1)
     left, _, right = torch.linalg.svd(kernel.flatten(1), full_matrices=False)
-    weights = torch.zeros_like(kernel)
+    weights = torch.zeros_like(kernel, memory_format=torch.channels_last_3d)
     weights.grad = kernel
     Muon([weights], lr=1).step()
     assert torch.cosine_similarity(-weights.flatten(), (left @ right).flatten(), dim=0) > 0.97
+
+
+@pytest.mark.parametrize("smallest", [1, 1e-2, 1e-6, 0])
+def test_whitening_is_newton_schulz_on_the_singular_values(smallest):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(32, 400), full_matrices=False)
+    values = torch.linspace(1, 0, 32) ** 4 + smallest
+    matrix = 1e-5 * left * values @ right
+    values /= values.norm()
+    for _ in range(5):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    found = whitening((matrix @ matrix.T)[None])[0] @ matrix
+    torch.testing.assert_close(found, left * values @ right, atol=3e-3, rtol=0)
 
 
 def test_muon_is_adam_for_what_is_not_a_kernel():

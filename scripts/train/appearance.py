@@ -3,6 +3,7 @@
 All take and give ``image`` as a (1, x, y, z) tensor in HU, with z upwards.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,13 @@ from torch import Tensor
 
 from ..filters import blur, filter_axes, gaussian_rows
 from ..locate.grey import AIR_HU, SOFT_TISSUE_HU
+
+_NOISE_STARTS = 1 << 21
+
+
+@cache
+def _stored_noise(count: int, device: torch.device) -> Tensor:
+    return torch.randn(count, generator=torch.Generator().manual_seed(0)).to(device)
 
 
 class _RandomLook(RandomizableTransform):
@@ -29,6 +37,11 @@ class _RandomLook(RandomizableTransform):
 
     def change(self, image: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def noise(self, like: Tensor) -> Tensor:
+        """White noise of unit deviation, not to be changed in place: a random stretch of a long, stored run."""
+        start = self.R.randint(_NOISE_STARTS)
+        return _stored_noise(like.numel() + _NOISE_STARTS, like.device)[start : start + like.numel()].view(like.shape)
 
     def field(self, like: Tensor, scale_mm: Any) -> Tensor:
         """Random values of unit deviation that vary smoothly over about this distance along each axis."""
@@ -71,7 +84,7 @@ class RandGreyScaled(_RandomLook):
         image = (image - SOFT_TISSUE_HU) * np.exp(self.R.normal(0, 0.1))
         image += (image - 150).clamp_(min=0) * self.R.uniform(-0.35, 0.35)
         image += self.field(image, self.R.uniform(20, 60)) * self.R.uniform(0, 15)
-        image += torch.randn_like(image) * (25 * self.R.rand() ** 2)
+        image.add_(self.noise(image), alpha=25 * self.R.rand() ** 2)
         return image.add_(SOFT_TISSUE_HU + self.R.normal(0, 12))
 
 
@@ -100,7 +113,7 @@ class RandConeBeamLookd(_RandomLook):
         tissue = (image / -AIR_HU + 1).clamp_(0.2, 1)
         shading = self.field(image, uniform(25, 70)) * uniform(10, 100)
         shading += self.field(image, uniform([8, 8, 4], [25, 25, 25])) * uniform(0, 30)
-        noise = blur(torch.randn_like(image), uniform(0.2, 0.9) / self.spacing_mm)
+        noise = blur(self.noise(image), uniform(0.2, 0.9) / self.spacing_mm)
         image += tissue * (shading + noise * (uniform(5, 40) / noise[::4].std()))
         return image.mul_(np.exp(uniform(-0.4, 0.3))).add_(SOFT_TISSUE_HU + self.R.normal(0, 25))
 
