@@ -3,6 +3,7 @@
 The names below are the Python API. They are imported on first use, so that ``mastiseg --help`` is instant.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
         segment,
         segment_all,
     )
+
+# PyTorch then asks Linux for huge pages, as numpy does. Faulting in small ones takes a third of the network's time.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 __all__ = [
     "MUSCLES",

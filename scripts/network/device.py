@@ -6,7 +6,7 @@ import os
 import torch
 
 from ..errors import SettingError
-from .layers import Unit
+from .layers import FoldedUnit, Unit
 from .model import MuscleNet
 
 
@@ -34,8 +34,9 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 def for_inference(network: MuscleNet, device: torch.device) -> MuscleNet:
     """A copy on the device, with normalisation folded away and kernels in the fast number format."""
     network = copy.deepcopy(network).eval().requires_grad_(False)
-    for unit in [module for module in network.modules() if isinstance(module, Unit)]:
-        unit.fold()
+    for name, module in list(network.named_modules()):
+        if isinstance(module, Unit):
+            network.set_submodule(name, FoldedUnit(module))
     for part in (network.finder, network.outliner):
         part.to(device, fast_dtype(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
     return network

@@ -1,5 +1,7 @@
 """The pieces that the networks share."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, max_pool3d
@@ -23,9 +25,22 @@ class Unit(nn.Sequential):
     def train(self, mode: bool = True) -> "Unit":
         return super().train(mode and not self.frozen)
 
-    def fold(self) -> None:
-        """Move the normalisation into the convolution, for inference."""
-        self[0], self[1] = fuse_conv_bn_eval(self[0], self[1]), nn.Identity()  # type: ignore[type-var, arg-type]
+
+class FoldedUnit(nn.Module):
+    """A trained Unit with its normalisation moved into its convolution, for inference."""
+
+    def __init__(self, unit: Unit) -> None:
+        super().__init__()
+        convolution, normalisation, self.activation = unit
+        self.convolution: Any = fuse_conv_bn_eval(convolution, normalisation)  # type: ignore[type-var, arg-type]
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (x.is_cpu and torch.backends.mkldnn.is_available()):
+            return self.activation(self.convolution(x))
+        # Left to choose, PyTorch gives the coarser float32 layers to a kernel that is many times slower than oneDNN's.
+        layer, activation = self.convolution, ("leaky_relu", [self.activation.negative_slope], "")
+        shape = (layer.padding, layer.stride, layer.dilation, layer.groups)
+        return torch.ops.mkldnn._convolution_pointwise(x, layer.weight, layer.bias, *shape, *activation)
 
 
 def halve(x: Tensor) -> Tensor:

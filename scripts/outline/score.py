@@ -11,6 +11,7 @@ from ..network.model import MuscleNet, scale_grey
 AUGMENTATIONS = ("none", "mirror", "full")
 _MOVES = ((0.1, 1.05, 0.02), (-0.1, 0.95, -0.02))
 """The extra views of ``full``: a nod in radians, a scale, and a shift as a share of half the box."""
+_PLANES_AT_ONCE = 8
 
 
 def require_augmentation(augment: str) -> None:
@@ -30,10 +31,7 @@ def score(image_hu: Tensor, network: MuscleNet, augment: str) -> Tensor:
 
     def run(view: Tensor) -> Tensor:
         logits = network(view.to(kernel.dtype))
-        if augment == "none":
-            return logits
-        swapped = list(MIRRORED_VALUES[: logits.shape[1]])
-        return (logits + network(view.flip(2).to(kernel.dtype)).flip(2)[:, swapped]) / 2
+        return logits if augment == "none" else _average_in(logits, network(view.to(kernel.dtype).flip(2)))
 
     if augment != "full":
         return run(image)
@@ -42,6 +40,17 @@ def score(image_hu: Tensor, network: MuscleNet, augment: str) -> Tensor:
         matrix = _move_matrix(image, *move)
         total += _moved(run(_moved(image, matrix)).float(), matrix.inverse())
     return total / (len(_MOVES) + 1)
+
+
+def _average_in(logits: Tensor, mirrored: Tensor) -> Tensor:
+    """Make ``logits`` the mean of itself and its mirror image's. A few planes at a time, it needs no new memory."""
+    swap = torch.eye(logits.shape[1]).to(logits)[list(MIRRORED_VALUES[: logits.shape[1]])]
+    ours, theirs = logits.movedim(1, -1), mirrored.movedim(1, -1)
+    for start in range(0, ours.shape[1], _PLANES_AT_ONCE):
+        planes = ours[:, start : start + _PLANES_AT_ONCE]
+        end = ours.shape[1] - start
+        planes.lerp_(theirs[:, end - planes.shape[1] : end].flip(1) @ swap, 0.5)
+    return logits
 
 
 def _move_matrix(image: Tensor, nod: float, scale: float, shift: float) -> Tensor:
