@@ -58,6 +58,7 @@ def infer(server, folder, *, image="", upload=None, **params):
 def test_it_names_the_muscles_and_shuts_out_web_pages(server):
     response = requests.get(f"{server}/info/", headers={"Origin": "http://elsewhere.invalid"})
     assert response.json()["models"][BUNDLE_NAME]["labels"]["medial_pterygoid_left"] == 8
+    assert requests.get(f"{server}/info/", headers={"Host": "elsewhere.invalid"}).status_code == 400
     assert "access-control-allow-origin" not in response.headers
 
 
@@ -74,8 +75,7 @@ def test_a_refusal_gives_its_cause(server):
 
 
 @pytest.mark.parametrize(
-    ("name", "degrees"),
-    [("heads/imagesTs/chus_082", 0), ("heads/imagesTs/chus_082", 15), ("cbct/dental_surgery", 0)],
+    ("name", "degrees"), [("heads/imagesTs/chus_082", 0), ("heads/imagesTs/chus_082", 15), ("cbct/dental_surgery", 0)]
 )
 def test_an_nrrd_upload_as_slicer_sends_it(server, tmp_path, data, segmenter, name, degrees):
     scan = read_scan(data / f"{name}.nii.gz")

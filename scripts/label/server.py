@@ -28,6 +28,9 @@ def serve(studies: Path, app: Path, port: int) -> None:
     settings = import_module("monailabel.config").settings
     settings.MONAI_LABEL_CORS_ORIGINS = [f"http://{HOST}:{port}"]
     settings.MONAI_LABEL_AUTO_UPDATE_SCORING = False
+    # A page could still get round that by pointing a name of its own at this machine.
+    hosts = import_module("starlette.middleware.trustedhost").TrustedHostMiddleware
+    import_module("monailabel.app").app.add_middleware(hosts, allowed_hosts=[HOST, "localhost"])
     where = ["--host", HOST, "--port", str(port), "--app", str(app), "--studies", str(studies.resolve())]
     sys.argv = ["monailabel", "start_server", *where]
     runpy.run_module("monailabel.main", run_name="__main__")
