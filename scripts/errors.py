@@ -30,6 +30,11 @@ class OutputError(MastisegError):
     """A result cannot be written without losing something."""
 
 
+def listing(faults: list[str], total: int, verdict: str) -> str:
+    """One message for all the cases that went wrong, a line each."""
+    return "\n  ".join([f"{len(faults)} of {total} cases {verdict}:", *faults])
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Put a file's name before the message of an InputError, unless one is there already."""

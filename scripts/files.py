@@ -34,8 +34,5 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def sha256(path: Path) -> str:
     """The hexadecimal SHA-256 of a file's bytes."""
-    digest = hashlib.sha256()
     with path.open("rb") as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -125,6 +125,14 @@ class Grid:
         step = affine_from(np.diag([kept.step for kept in ranges]), [kept.start for kept in ranges])
         return Grid(tuple(len(kept) for kept in ranges), self.affine @ step)
 
+    def moved(self, matrix: np.ndarray) -> Grid:
+        """The grid after a 4 x 4 matrix has acted on patient space."""
+        return Grid(self.shape, matrix @ self.affine)
+
+    def widened(self, margin_mm: ArrayLike) -> Grid:
+        """The same lattice, reaching at least a margin further on every side."""
+        return Grid.around(self.corners_mm(margin_mm), self.affine)
+
     def with_spacing(self, spacing_mm: ArrayLike) -> Grid:
         """A grid with the same axes and first voxel centre, which reaches at least as far."""
         return Grid.around(self.corners_mm(), affine_from(self.axes * spacing_mm, self.affine[:3, 3]))

@@ -53,6 +53,7 @@ MUSCLES = (
     Muscle(8, "medial_pterygoid", "left", "Pterygoid_Med_L", "85002005", (235, 150, 200), (-32, -3, -21), (1.7, 26)),
 )  # fmt: skip
 
+KINDS = tuple(dict.fromkeys(muscle.kind for muscle in MUSCLES))
 MUSCLE_SETS = {"all": MUSCLES, "masseter": MUSCLES[:2]}
 MIRRORED_VALUES = (0, *(muscle.twin.value for muscle in MUSCLES))
 """The value that each label value becomes in a mirror image."""

@@ -21,7 +21,7 @@ from .outline.score import require_augmentation, score
 from .read.files import read_scan
 from .read.label_files import on_grid
 from .read.labels import LabelMap
-from .read.scan import Scan
+from .read.scan import Scan, frames_differ
 
 
 class Segmenter:
@@ -75,7 +75,7 @@ class Segmenter:
         """Check a mask that the user gives. The network only finds how the head is turned."""
         if not labels.boxes:
             raise InputError("it outlines no muscle")
-        if labels.frame_of_reference and scan.frame_of_reference not in (None, labels.frame_of_reference):
+        if frames_differ(labels.frame_of_reference, scan.frame_of_reference):
             raise InputError("it was drawn in another frame of reference than the scan's")
         placed = on_grid(labels, scan.grid)
         if sum(placed.volumes_ml.values()) < 0.9 * sum(labels.volumes_ml.values()):
@@ -88,8 +88,8 @@ class Segmenter:
         return Segmentation(scan, placed, muscles, checks, to_head, automatic=False)
 
 
-def muscles_of(network: MuscleNet, wanted: str | None) -> tuple[Muscle, ...]:
-    """The muscles to outline with a network."""
+def muscles_of(network: MuscleNet, wanted: str | None = None) -> tuple[Muscle, ...]:
+    """The muscles to outline with a network; by default all that it knows."""
     known = MUSCLES[: int(network.classes) - 1]
     muscles = known if wanted is None else muscle_set(wanted)
     if len(muscles) > len(known):

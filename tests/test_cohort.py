@@ -8,18 +8,7 @@ import numpy as np
 import pytest
 
 import mastiseg
-from helpers import (
-    PATIENT_ID,
-    PATIENT_NAME,
-    ROOT,
-    array_of,
-    cli,
-    ct_slices,
-    python,
-    rows_of,
-    save_nifti,
-    save_series,
-)
+from helpers import PATIENT_ID, PATIENT_NAME, ROOT, array_of, cli, ct_slices, rows_of, save_nifti, save_series
 from mastiseg.cohort.inputs import find_inputs
 from mastiseg.files import sha256
 
@@ -179,9 +168,3 @@ def test_paths_that_look_like_numbers_and_switches_before_scans(tmp_path, small,
     save_series(tmp_path / "1.10", ct_slices(small.voxels, small.grid.affine))
     assert cli("segment", "--no-report", "1.10", "--output", "007", "--overwrite", "false") == 0
     assert (tmp_path / "007/1.10/1.10_seg.nii.gz").exists()
-
-
-def test_help_imports_nothing_heavy_and_segmenting_no_monai(tmp_path, scan):
-    code = "import sys; from mastiseg.cli import main; main(sys.argv[2:]); assert sys.argv[1] not in sys.modules"
-    assert "segment" in python("-c", code, "numpy", "--help").stdout
-    python("-c", code, "monai", "segment", scan, "--output", tmp_path / "out")

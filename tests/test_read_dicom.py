@@ -5,15 +5,7 @@ import numpy as np
 import pydicom
 import pytest
 
-from helpers import (
-    ct_slices,
-    enhanced_ct,
-    mean_dice,
-    motion,
-    regrid,
-    save_dicom,
-    save_series,
-)
+from helpers import ct_slices, enhanced_ct, mean_dice, motion, regrid, save_dicom, save_series
 from mastiseg import InputError, read_scan
 from mastiseg.geometry import canonical
 

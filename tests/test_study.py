@@ -91,6 +91,11 @@ def test_a_whole_study(tmp_path):
     assert "<i>poor" not in page
     assert page.count("<img") == len(list(out.glob("*.svg"))) == 9
 
+    (tmp_path / "study.json").write_text(json.dumps({"reference": "a", "methods": {"good": "good"}}))
+    assert cli("study", tmp_path / "study.json", "--output", out) == 0
+    assert sorted(path.stem for path in out.glob("*.csv")) == ["metrics", "summary", "volume_agreement"]
+    assert len(list(out.glob("*.svg"))) == 4
+
 
 def test_a_mistyped_key_is_named(tmp_path, capsys):
     (tmp_path / "study.json").write_text('{"refrence": "a", "methods": {"x": "b"}}')

@@ -7,15 +7,7 @@ import re
 from ..files import CONFIGS
 from ..options import require_known
 
-_MONAI_IDS = {
-    "_meta_",
-    "initialize",
-    "finalize",
-    "finalize_ops",
-    "tracking_uri",
-    "experiment_name",
-    "run_name",
-}
+_MONAI_IDS = {"_meta_", "initialize", "finalize", "finalize_ops", "tracking_uri", "experiment_name", "run_name"}
 
 
 def require_known_settings(config: str) -> None:

@@ -44,11 +44,7 @@ class CropToJawsd(Transform):
             scan = Scan(scan.as_tensor().cpu().numpy().reshape(shape), Grid(shape, np.asarray(scan.affine, float)))
         crop = crop_to_jaws(scan, self.network)
         # MONAI Label takes the geometry of the mask that it writes from this entry.
-        meta = {
-            "affine": scan.grid.affine,
-            "original_affine": scan.grid.affine,
-            "spatial_shape": scan.grid.shape,
-        }
+        meta = {"affine": scan.grid.affine, "original_affine": scan.grid.affine, "spatial_shape": scan.grid.shape}
         image = torch.from_numpy(crop.image_hu)[None]
         return {**data, "image": image, "image_meta_dict": meta, "scan": scan, "crop": crop}
 

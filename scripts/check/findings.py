@@ -47,6 +47,10 @@ class Checks:
             if muscles
         )
 
+    def as_json(self) -> dict[str, object]:
+        cut = sorted(muscle.name for muscle in self.cut)
+        return {"outcome": self.outcome, "failures": list(self.failures), "notes": list(self.notes), "cut": cut}
+
 
 def check_mask(
     scan: Scan,

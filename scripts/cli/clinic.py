@@ -7,6 +7,7 @@ from ..errors import SettingError
 from ..files import AVERAGE_HEAD
 from ..muscles import muscle_set
 from ..options import Options
+from .loading import loading
 
 logger = logging.getLogger("mastiseg")
 
@@ -56,8 +57,9 @@ def segment(
     muscle_set(muscles or "all")
     if not scans:
         raise SettingError("no scan was given")
-    from ..cohort.run import require_all_ok, segment_cohort
-    from ..segmenter import Segmenter
+    with loading():
+        from ..cohort.run import require_all_ok, segment_cohort
+        from ..segmenter import Segmenter
 
     segmenter = Segmenter(weights=weights, muscles=muscles, device=device, augment=augment)
     outcomes = segment_cohort(scans, output, segmenter, options)
@@ -96,7 +98,8 @@ def measure(
     --series, --add-to, --conventional-ct, --no-report and --overwrite are as for mastiseg segment.
     """
     options = Options(formats=formats, report=report, overwrite=overwrite, series=series, add_to=add_to)
-    from ..cohort.given import read_given, write_given
+    with loading():
+        from ..cohort.given import read_given, write_given
 
     result = read_given(scan, mask, series=series, conventional_ct=conventional_ct)
     folder = write_given(result, Path(scan), Path(mask), Path(output), options)
@@ -123,20 +126,12 @@ def change(
       --weights PATH                    a training run's folder or weights file
       --overwrite                       replace the result for other scans in DIR
     """
-    from ..cohort.claim import claimed
-    from ..cohort.given import read_given
-    from ..errors import naming
-    from ..read.names import case_name
-    from ..register.change import compare_scans, write_change
-    from ..segmenter import Segmenter
+    with loading():
+        from ..cohort.claim import claimed
+        from ..register.change_outputs import write_change
 
     with claimed(Path(output), "change", [before, after], overwrite=overwrite):
-        segmenter = Segmenter(weights=weights, augment="full")
-        pairs = ((before, before_mask), (after, after_mask))
-        results = [read_given(scan, mask) if mask else segmenter(scan) for scan, mask in pairs]
-        with naming(f"{before} and {after}"):
-            comparison = compare_scans(*results)
-        write_change(comparison, (case_name(Path(before)), case_name(Path(after))), Path(output))
+        write_change(Path(before), Path(after), Path(output), masks=(before_mask, after_mask), weights=weights)
     logger.info("The results are in %s", Path(output, "change.html"))
 
 
@@ -160,8 +155,9 @@ def dose(
       --scan SCAN           also write the scan's report with the dose in it, and leave out cut muscles
       --overwrite           replace the result for other contours or another dose in DIR
     """
-    from ..cohort.claim import claimed
-    from ..dose.outputs import write_dose
+    with loading():
+        from ..cohort.claim import claimed
+        from ..dose.outputs import write_dose
 
     extras = {name: Path(path) for name, path in (("reference", reference), ("scan", scan)) if path}
     with claimed(Path(output), "dose", [contours, dose], overwrite=overwrite):

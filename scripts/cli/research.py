@@ -5,9 +5,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ..errors import OutputError, SettingError
+from ..errors import SettingError
 from ..files import CONFIGS
 from ..options import Options, require_known
+from .loading import loading
 
 logger = logging.getLogger("mastiseg")
 
@@ -43,7 +44,8 @@ def evaluate(dataset: str, *, output: str | None = None, **settings: Any) -> Non
 def _run(configs: list[str], dataset: str | None, output: str | None, settings: dict[str, Any]) -> None:
     top_level = (key.replace("::", "#").partition("#")[0] for key in settings)
     require_known(top_level, json.loads((CONFIGS / configs[0]).read_bytes()))
-    from ..bundle.workflow import run_config
+    with loading():
+        from ..bundle.workflow import run_config
 
     # Resolved, a path cannot start with the $, @ or % that a config would act on.
     paths = {key: str(Path(path).resolve()) for key, path in (("dataset_dir", dataset), ("output_dir", output)) if path}
@@ -57,7 +59,8 @@ def compare(predictions: str, references: str, *, output: str) -> None:
 
     Each is a folder of masks, which are paired by name, or one mask.
     """
-    from ..evaluate.compare import compare_folders
+    with loading():
+        from ..evaluate.compare import compare_folders
 
     compare_folders(predictions, references, output)
     logger.info("The results are in %s", Path(output, "metrics.csv"))
@@ -71,7 +74,8 @@ def study(study: str, *, output: str) -> None:
     The study file names folders of masks: {"reference": "labels", "methods": {"mastiseg": "output"}}.
     See docs/validation.md for observers, doses and patients.
     """
-    from ..study.outputs import run_study
+    with loading():
+        from ..study.outputs import run_study
 
     run_study(study, output)
     logger.info("The results are in %s", Path(output, "study.html"))
@@ -97,8 +101,9 @@ def atlas(
     --formats, --muscles, --no-report and --overwrite are as for mastiseg segment.
     """
     options = Options(formats=formats, report=report, overwrite=overwrite)
-    from ..cohort.run import require_all_ok, segment_cohort
-    from ..register.atlas import Atlas
+    with loading():
+        from ..cohort.run import require_all_ok, segment_cohort
+        from ..register.atlas import Atlas
 
     require_all_ok(segment_cohort(scans, output, Atlas(atlases, best=best, muscles=muscles), options))
 
@@ -110,17 +115,15 @@ def pair(ct: str, cbct: str, labels: str, *, output: str, patient: str | None = 
     """
     if patient is not None and (not patient or patient != Path(patient).name or patient.startswith(".")):
         raise SettingError(f"--patient must be usable as a file name, not {patient!r}")
-    from ..read.names import case_name
-    from ..register.pair import write_pair
+    with loading():
+        from ..read.names import case_name
+        from ..register.pair_dataset import write_pair
 
     patient = patient or case_name(Path(ct))
     pairing = write_pair(Path(ct), Path(cbct), Path(labels), Path(output), patient)
     shifts = ", ".join(f"{side} ramus off by {mm:.1f} mm" for side, mm in pairing.ramus_shift_mm.items())
     logger.info(
-        "Correlation %.2f; %s. See %s",
-        pairing.fit.correlation,
-        shifts,
-        Path(output, "pairs", f"{patient}.png"),
+        "Correlation %.2f; %s. See %s", pairing.fit.correlation, shifts, Path(output, "pairs", f"{patient}.png")
     )
 
 
@@ -136,23 +139,13 @@ def simulate(
     sizes = [int(size) if size.isdigit() else 0 for size in field.lower().split("x")]
     if len(sizes) != 2 or not all(40 <= size <= 250 for size in sizes) or not 0.2 <= voxel_mm <= 2 or seed < 0:
         raise SettingError("--field takes two sizes from 40 to 250, --voxel-mm 0.2 to 2, and --seed 0 or more")
-    from ..read.files import read_scan
-    from ..read.label_files import read_labels
-    from ..read.names import case_name
-    from ..simulate.cbct import simulate_cbct
-    from ..write.nifti import write_mask, write_scan
+    with loading():
+        from ..simulate.outputs import write_simulation
 
-    name = f"{case_name(Path(ct))}_simulated_{seed}.nii.gz"
-    image_path, label_path = Path(output, "imagesTs", name), Path(output, "labelsTs", name)
-    if label_path.exists():
-        raise OutputError(f"{label_path} exists already")
-    scan = read_scan(ct)
-    cbct = simulate_cbct(
-        scan, read_labels(labels, scan=scan), seed=seed, voxel_mm=voxel_mm, field_mm=(sizes[0], sizes[1])
+    path = write_simulation(
+        Path(ct), Path(labels), Path(output), seed=seed, voxel_mm=voxel_mm, field_mm=(sizes[0], sizes[1])
     )
-    write_scan(image_path, cbct.scan)
-    write_mask(label_path, cbct.labels.values, cbct.scan)
-    logger.info("The simulated CBCT is %s", image_path)
+    logger.info("The simulated CBCT is %s", path)
 
 
 def average(dataset: str, *, output: str) -> None:
@@ -160,7 +153,8 @@ def average(dataset: str, *, output: str) -> None:
 
     Usage: mastiseg average DATASET --output DIR
     """
-    from ..register.average_head import make_average_head
+    with loading():
+        from ..register.average_head import make_average_head
 
     make_average_head(Path(dataset), Path(output))
 
@@ -170,7 +164,8 @@ def export(path: str, *, weights: str | None = None) -> None:
 
     Usage: mastiseg export FILE.ts|FILE.onnx [--weights PATH]
     """
-    from ..bundle.export import export_network
+    with loading():
+        from ..bundle.export import export_network
 
     export_network(Path(path), weights)
 
@@ -180,7 +175,8 @@ def bundle(*, output: str = "dist") -> None:
 
     Usage: mastiseg bundle [--output DIR]
     """
-    from ..bundle.export import write_zoo_zip
+    with loading():
+        from ..bundle.export import write_zoo_zip
 
     logger.info("Wrote %s", write_zoo_zip(Path(output)))
 
@@ -192,6 +188,7 @@ def label(studies: str, *, app: str = "runs/label", port: int = 8000) -> None:
 
     STUDIES is a folder of NIfTI or NRRD scans. DIR keeps the fine-tuned models. See docs/monai-label.md.
     """
-    from ..label.server import serve
+    with loading():
+        from ..label.server import serve
 
     serve(Path(studies), Path(app), port)

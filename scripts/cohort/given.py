@@ -1,6 +1,5 @@
 """Measurements, a report and other formats from a mask that the user gives."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +19,13 @@ def read_given(
     scan: str | Path, mask: str | Path, *, series: int | None = None, conventional_ct: bool = False
 ) -> Segmentation:
     """A scan and the user's mask of it, checked."""
-    loaded = read_scan(scan, series=series)
-    loaded = replace(loaded, conventional_ct=loaded.conventional_ct or conventional_ct)
+    loaded = read_scan(scan, series=series).vouched_for(conventional_ct)
     with naming(mask):
         return Segmenter().adopt(loaded, read_labels(mask, scan=loaded))
 
 
 def write_given(
-    result: Segmentation,
-    scan: Path,
-    mask: Path,
-    output: Path,
-    options: Options,
-    *,
-    dose: dict[str, Any] | None = None,
+    result: Segmentation, scan: Path, mask: Path, output: Path, options: Options, *, dose: dict[str, Any] | None = None
 ) -> Path:
     """Write or renew the results of a given mask, and return their folder. The mask itself is never touched."""
     folder = CaseFolder(output, case_name(scan))
@@ -48,13 +40,7 @@ def write_given(
         if any((folder.path / file.name).resolve() == mask.resolve() for file in staging.glob("*/*")):
             raise OutputError(f"{mask} would be replaced; leave its format out, or choose another output folder")
         earlier = folder.record if same_scan else {"method": None}
-        scan_facts = {
-            "file": scan.name,
-            "fingerprint": fingerprint,
-            "stamp": None,
-            **describe_scan(result),
-        }
-        record = {**earlier, **facts, "scan": scan_facts, "given_masks": [mask.name]}
+        record = {**earlier, **facts, "scan": describe_scan(result, scan, fingerprint), "given_masks": [mask.name]}
         folder.commit(staging, record, keep_others=same_scan, overwrite=options.overwrite)
     write_summary(output, [], measure=options.measure, report=options.report)
     return folder.path

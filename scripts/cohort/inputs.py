@@ -36,15 +36,6 @@ class Input:
     def is_dicom(self) -> bool:
         return self.path.is_dir() or not has_suffix(self.path, VOLUME_SUFFIXES)
 
-    def stamp(self) -> str:
-        """Changes when any of its files does, and costs no reading."""
-        walked = (Path(root, name) for root, _, names in os.walk(self.path) for name in names)
-        files = sorted(walked) if self.path.is_dir() else [self.path]
-        if has_suffix(self.path, (".mhd", ".nhdr")):
-            files = sorted(file for file in self.path.parent.iterdir() if file.name.startswith(self.path.stem))
-        facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
-
     def scans(self, series: int | None) -> dict[str, Callable[[], Scan]]:
         """A reader for each of its cases, by name. Only DICOM can hold more than one."""
         with naming(self.path):
@@ -70,6 +61,16 @@ def find_inputs(paths: Iterable[str | Path], *, output: Path | None = None) -> l
             taken.add(name.casefold())
         names[place] = name
     return [Input(names[place], path) for place, path in found.items()]
+
+
+def stamp_of(path: Path) -> str:
+    """Changes when any file at a path does, and costs no reading."""
+    walked = (Path(root, name) for root, _, names in os.walk(path) for name in names)
+    files = sorted(walked) if path.is_dir() else [path]
+    if has_suffix(path, (".mhd", ".nhdr")):
+        files = sorted(file for file in path.parent.iterdir() if file.name.startswith(path.stem))
+    facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def _read_study(study: Study, series: int | None) -> Scan:

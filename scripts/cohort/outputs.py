@@ -25,13 +25,7 @@ from ..write.tables import write_text
 logger = logging.getLogger("mastiseg")
 
 THUMBNAIL_NAME = "thumbnail.jpg"
-_REFERENCED_UIDS = (
-    "StudyInstanceUID",
-    "SeriesInstanceUID",
-    "SOPInstanceUID",
-    "SOPClassUID",
-    "FrameOfReferenceUID",
-)
+_REFERENCED_UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID", "FrameOfReferenceUID")
 
 
 def wanted_parts(options: Options, *, trusted: bool) -> set[str]:
@@ -63,13 +57,7 @@ def write_parts(
         if part == "report":
             pictures = case_pictures(result, shapes)
             write_report(
-                folder / "report.html",
-                case,
-                result,
-                pictures,
-                measurements,
-                shipped_model=shipped_model,
-                dose=dose,
+                folder / "report.html", case, result, pictures, measurements, shipped_model=shipped_model, dose=dose
             )
             thumbnail = pictures[0][1]
             thumbnail.image.thumbnail((240, 240))
@@ -78,23 +66,21 @@ def write_parts(
             _write_format(part, folder, case, result, shapes, options)
     if result.scan.conventional_ct and not result.true_hu:
         logger.warning("%s: its muscles' grey values are not HU, so no density is given", case)
-    checks = result.checks
     return {
         "version": __version__,
-        "checks": {
-            "outcome": checks.outcome,
-            "failures": list(checks.failures),
-            "notes": list(checks.notes),
-            "cut": sorted(muscle.name for muscle in checks.cut),
-        },
+        "checks": result.checks.as_json(),
         "certainty": {muscle.name: round(value, 3) for muscle, value in result.certainty.items()},
         "measurements": [asdict(row) for row in measurements],
     }
 
 
-def describe_scan(result: Segmentation) -> dict[str, Any]:
+def describe_scan(result: Segmentation, path: Path, fingerprint: str, stamp: str | None = None) -> dict[str, Any]:
+    """What the record says of the scan."""
     scan = result.scan
     return {
+        "file": path.name,
+        "fingerprint": fingerprint,
+        "stamp": stamp,
         "shape": list(scan.grid.shape),
         "spacing_mm": scan.grid.spacing_mm.round(4).tolist(),
         "series": scan.series.description if scan.series else None,

@@ -1,13 +1,13 @@
 """The files that sum up an output folder: measurements.csv, failures.csv and index.html."""
 
 import base64
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
 from ..measure.table import Measurement
 from ..report.pages import write_page
-from ..write.tables import write_csv
+from ..write.tables import renew_csv, write_csv
 from .case_folder import read_record
 from .outputs import THUMBNAIL_NAME
 
@@ -18,6 +18,8 @@ class CaseOutcome:
     status: Literal["done", "skipped", "doubtful", "refused"]
     """``skipped`` was done before; ``doubtful`` has a mask that failed its checks; ``refused`` has no result."""
     cause: str = ""
+    summary: str = field(default="", compare=False)
+    """What the log says of a case that has a result."""
 
     @property
     def ok(self) -> bool:
@@ -28,14 +30,11 @@ def write_summary(output: Path, outcomes: list[CaseOutcome], *, measure: bool, r
     """Sum up every case in the folder, whichever run made it, and list what this run could not do."""
     folders = sorted(path for path in output.iterdir() if path.is_dir())
     records = {folder.name: record for folder in folders if (record := read_record(folder))}
-    failures = [vars(outcome) for outcome in outcomes if not outcome.ok]
-    if failures:
-        write_csv(output / "failures.csv", failures)
-    else:
-        (output / "failures.csv").unlink(missing_ok=True)
+    failures = [{"case": each.case, "status": each.status, "cause": each.cause} for each in outcomes if not each.ok]
+    renew_csv(output / "failures.csv", failures)
     if records and (measure or (output / "measurements.csv").exists()):
         rows = ({"case": name, **row} for name, record in records.items() for row in record["measurements"])
-        write_csv(output / "measurements.csv", rows, ["case", *(field.name for field in fields(Measurement))])
+        write_csv(output / "measurements.csv", rows, ["case", *(each.name for each in fields(Measurement))])
     if report or (output / "index.html").exists():
         cases = [_entry(output / name, record) for name, record in records.items()]
         cases.sort(key=lambda case: (not case["checks"]["failures"], not case["checks"]["notes"]))

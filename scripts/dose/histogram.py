@@ -7,6 +7,7 @@ import numpy as np
 from ..errors import InputError
 from ..muscles import Muscle
 from ..read.labels import LabelMap
+from ..read.scan import frames_differ
 from .read import Dose
 
 BIN_GY = 0.1
@@ -47,7 +48,7 @@ class MuscleDose:
 
 def muscle_doses(labels: LabelMap, dose: Dose, cut: frozenset[Muscle] = frozenset()) -> dict[Muscle, MuscleDose]:
     """The dose of each muscle. ``cut`` are those of which the labels hold only a part."""
-    if labels.frame_of_reference and dose.frame_of_reference not in (None, labels.frame_of_reference):
+    if frames_differ(labels.frame_of_reference, dose.frame_of_reference):
         raise InputError("the dose is in another frame of reference than the contours")
     doses = {}
     for muscle, volume_cm3 in labels.volumes_ml.items():

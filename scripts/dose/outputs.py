@@ -16,7 +16,7 @@ from ..read.label_files import read_labels
 from ..read.names import case_name
 from ..report.pages import write_page
 from ..report.plots import new_plot, save_plot
-from ..write.tables import write_csv
+from ..write.tables import renew_csv, write_csv
 from .histogram import BIN_GY, DoseFigures, MuscleDose, muscle_doses, relative_differences
 from .read import read_dose
 
@@ -56,16 +56,8 @@ def write_dose(
         for muscle, each in others.items()
     ]
     write_csv(output / "dose.csv", map(asdict, rows))
-    if differences:
-        write_csv(output / "dose_differences.csv", differences)
-    else:
-        (output / "dose_differences.csv").unlink(missing_ok=True)
-    section = {
-        "rows": rows,
-        "differences": differences,
-        "notes": notes,
-        "plot_url": _write_histograms(doses, output),
-    }
+    renew_csv(output / "dose_differences.csv", differences)
+    section = {"rows": rows, "differences": differences, "notes": notes, "plot_url": _write_histograms(doses, output)}
     write_page(output / "dose.html", "dose.html", case=case_name(contours), dose=section)
     if result and scan:
         write_given(result, scan, contours, output, Options(formats=()), dose=section)

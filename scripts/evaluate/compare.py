@@ -7,13 +7,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..errors import InputError, naming
+from ..errors import InputError, listing, naming
 from ..muscles import muscle_named
 from ..read.files import require_exists
 from ..read.label_files import read_labels
 from ..read.names import NIFTI_SUFFIXES, VOLUME_SUFFIXES, case_name, has_suffix, visible_children
-from ..read.scan import Scan
-from ..write.tables import write_csv
+from ..read.scan import Scan, frames_differ
+from ..write.tables import renew_csv
 from .measures import Scores, score_masks
 from .tables import metric_rows, write_metrics
 
@@ -50,7 +50,7 @@ def score_files(prediction: Path, reference: Path) -> list[Scores]:
     ours, theirs = (
         volumes.get(p) or read_labels(p, scan=None if p.is_dir() else scan) for p in (prediction, reference)
     )
-    if ours.frame_of_reference and theirs.frame_of_reference not in (None, ours.frame_of_reference):
+    if frames_differ(ours.frame_of_reference, theirs.frame_of_reference):
         raise InputError(f"{prediction} and {reference} are in different frames of reference")
     with naming(f"{prediction} and {reference}"):
         return score_masks(ours, theirs)
@@ -73,18 +73,16 @@ def compare_folders(predictions: str | Path, references: str | Path, output: str
         except InputError as error:
             faults.append(str(error))
     if faults:
-        raise InputError("\n".join([f"{len(faults)} of {len(cases)} cases cannot be compared:", *faults]))
+        raise InputError(listing(faults, len(cases), "cannot be compared"))
     rows = metric_rows(scores)
     write_metrics(output, rows)
     unpaired = [
         {"case": case, "lacks": "reference" if case in ours else "prediction"}
         for case in sorted(ours.keys() ^ theirs.keys())
     ]
+    renew_csv(output / "unpaired.csv", unpaired)
     if unpaired:
-        write_csv(output / "unpaired.csv", unpaired)
         logger.warning("Left out: %s", "; ".join("{case} has no {lacks}".format(**row) for row in unpaired))
-    else:
-        (output / "unpaired.csv").unlink(missing_ok=True)
     return rows
 
 

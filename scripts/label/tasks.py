@@ -56,11 +56,7 @@ class Segment(InferTask):
             write_seg_nrrd(path, result.labels)
         else:
             write_mask(path, result.mask, result.scan)
-        checks = {
-            "outcome": result.checks.outcome,
-            "failures": result.checks.failures,
-            "notes": result.checks.notes,
-        }
+        checks = result.checks.as_json()
         return str(path), {"label_names": self.labels, "weights": self.models.name(which), "checks": checks}
 
 

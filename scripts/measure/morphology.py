@@ -34,7 +34,7 @@ def morphology_of(shape: Shape, axes: np.ndarray | None = None) -> Morphology:
     axes = principal_axes(shape) if axes is None else axes
     points_mm = shape.points_mm
     lattice = affine_from(axes * SPACING_MM, points_mm.mean(axis=0))
-    field = shape.on(Grid.around(Grid.around(points_mm, lattice).corners_mm(4), lattice))
+    field = shape.on(Grid.around(points_mm, lattice).widened(4))
 
     # Straight across thick slices, a chord can only be a whole number of them.
     doubts_mm = (axes.T @ shape.grid.axes) ** 16 @ (1.5 * (shape.mask_spacing_mm - SPACING_MM)).clip(min=0)

@@ -54,10 +54,7 @@ def draw(logits: Tensor, box_grid: Grid, scan_grid: Grid, muscles: tuple[Muscle,
         drawn = resample(lead, box_grid.crop(box), scan_grid.crop(there), fill=-_LEAD_LIMIT) > 0
         if drawn.any():
             np.copyto(mask[there], muscle.value, where=drawn)
-            boxes[muscle], certainty[muscle] = (
-                within(there, bounding_box(drawn)),
-                _expected_dice(lead, inside),
-            )
+            boxes[muscle], certainty[muscle] = (within(there, bounding_box(drawn)), _expected_dice(lead, inside))
             if _edge_voxels(inside, box, box_grid) * box_grid.spacing_mm[0] ** 2 > _EDGE_MM2:
                 at_edge.add(muscle)
     return Outline(LabelMap(mask, scan_grid, boxes), certainty, frozenset(at_edge))

@@ -72,6 +72,10 @@ class Scan:
         """The grey values as float32. Crop a large scan first."""
         return self.voxels.astype(np.float32) * np.float32(self.slope) + np.float32(self.intercept)
 
+    def vouched_for(self, conventional_ct: bool) -> "Scan":
+        """The scan, marked as conventional CT if the user says that it is."""
+        return replace(self, conventional_ct=self.conventional_ct or conventional_ct)
+
     def crop(self, box: Box) -> "Scan":
         """A view of a part of the scan."""
         return replace(self, voxels=self.voxels[box], grid=self.grid.crop(box))
@@ -90,6 +94,11 @@ class Scan:
 def frame_digest(uid: str) -> str:
     """Stands for a frame of reference. It can be kept in a mask's header without giving the UID away."""
     return hashlib.sha256(uid.encode()).hexdigest()[:16]
+
+
+def frames_differ(one: str | None, other: str | None) -> bool:
+    """Whether two frames of reference are both known, and are not the same."""
+    return bool(one and other and one != other)
 
 
 def require_usable_grid(grid: Grid, *, volumes: int = 1) -> None:

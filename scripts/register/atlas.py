@@ -59,7 +59,7 @@ class Atlas:
         crop = crop_to_jaws(scan, self.network)
         shape = tuple(size * 2 // 3 for size in crop.grid.shape)
         stretch = (np.array(crop.grid.shape) - 1) / (np.array(shape) - 1)
-        in_head = Grid(crop.grid.shape, crop.jaws.to_head @ crop.grid.affine)
+        in_head = crop.grid.moved(crop.jaws.to_head)
         coarse = Grid(shape, in_head.affine @ affine_from(np.diag(stretch), 0))
         target = crop.image_hu.clip(*_WINDOW_HU)
         fixed = resample(target, in_head, coarse)
@@ -95,12 +95,12 @@ def _posed(head: Head, grid: Grid, rigid_steps_mm: np.ndarray) -> Head:
     """A head moved by the rigid fit whose steps are given."""
     corners_mm = grid.corners_mm()
     reached_mm = corners_mm + rigid_steps_mm[np.ix_([0, -1], [0, -1], [0, -1])].reshape(8, 3)
-    return replace(head, grid=Grid(head.grid.shape, fit_pose(reached_mm, corners_mm) @ head.grid.affine))
+    return replace(head, grid=head.grid.moved(fit_pose(reached_mm, corners_mm)))
 
 
 def _mirrored(head: Head) -> Head:
     swapped = np.array(MIRRORED_VALUES, np.uint8)[head.labels]
-    return Head(head.image_hu, swapped, Grid(head.grid.shape, _MIRROR @ head.grid.affine))
+    return Head(head.image_hu, swapped, head.grid.moved(_MIRROR))
 
 
 def _looks_like_muscle(image_hu: np.ndarray) -> torch.Tensor:

@@ -14,7 +14,7 @@ from ..files import AVERAGE_HEAD, AVERAGE_LABELS, atomic
 from ..filters import blur
 from ..geometry import Grid, affine_from
 from ..locate.grey import AIR_HU
-from ..muscles import MIRRORED_VALUES, MUSCLES
+from ..muscles import MUSCLES
 from ..read.scan import Scan
 from ..train.cases import find_cases
 from ..write.nifti import write_mask, write_scan
@@ -25,7 +25,7 @@ _CORNER_MM = (-96, -124, -100)
 _FINE = Grid((193, 225, 225), affine_from(np.eye(3), _CORNER_MM))
 _COARSE = _FINE.crop((slice(None, None, 2),) * 3)
 _KNOTS_MM = (24.0, 14.0, 10.0)
-_PAINT_HU = np.array([0, 350, 350, 200, 200, 450, 450, 300, 300], np.float32)
+_PAINT_HU = {"masseter": 350, "temporalis": 200, "lateral_pterygoid": 450, "medial_pterygoid": 300}
 """Brightens each muscle while registering, so that their outlines meet as well as the bones do."""
 _ROUNDING_HU = 8
 
@@ -56,7 +56,7 @@ def make_average_head(dataset: Path, output: Path) -> None:
     body = cc3d.largest_k(np.ascontiguousarray(image > -500), k=1, connectivity=6) > 0
     image[~binary_dilation(body, iterations=3)] = AIR_HU
     votes = [_mean(heads, [head.labels == m.value for head in heads], steps, _FINE) for m in MUSCLES]
-    votes = [(votes[m.value - 1] + votes[MIRRORED_VALUES[m.value] - 1][::-1]) / 2 for m in MUSCLES]
+    votes = [(votes[m.value - 1] + votes[m.twin.value - 1][::-1]) / 2 for m in MUSCLES]
     labels = np.where(np.sum(votes, axis=0) > 0.5, np.argmax(votes, axis=0) + 1, 0).astype(np.uint8)
     scan = Scan(((image / _ROUNDING_HU).round() * _ROUNDING_HU).astype(np.int16), _FINE)
     write_scan(paths[0], scan)
@@ -66,7 +66,8 @@ def make_average_head(dataset: Path, output: Path) -> None:
 
 
 def _guide(head: Head) -> np.ndarray:
-    painted = head.image_hu.clip(-400, 800) + _PAINT_HU[head.labels]
+    paint_hu = np.array([0, *(_PAINT_HU[muscle.kind] for muscle in MUSCLES)], np.float32)
+    painted = head.image_hu.clip(-400, 800) + paint_hu[head.labels]
     return blur(torch.from_numpy(painted), 0.8).numpy()
 
 

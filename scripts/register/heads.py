@@ -30,4 +30,4 @@ def read_head(record: Record, *, margin_mm: float) -> Head:
             raise InputError("it outlines fewer than four muscles, too few to tell how its head lies")
         volume = prepare_volume(scan, labels, spacing_mm=1, calibrate=True, margin_mm=margin_mm)
     to_head = head_pose(centroids_mm(labels), scale=True)
-    return Head(volume.image.numpy(), volume.label.numpy(), Grid(volume.grid.shape, to_head @ volume.grid.affine))
+    return Head(volume.image.numpy(), volume.label.numpy(), volume.grid.moved(to_head))

@@ -1,28 +1,17 @@
-"""Carrying a CT's labels onto the same patient's CBCT, as a case of a training set."""
+"""Registering a CBCT to the same patient's CT, closely enough to carry labels over."""
 
-import json
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from ..check.field import cut_muscles
-from ..errors import InputError, OutputError, naming
-from ..files import atomic
-from ..geometry import Grid, bounding_box, transform
+from ..errors import InputError, naming
+from ..geometry import transform
 from ..locate.grey import AIR_HU
 from ..locate.jaws import find_jaws
-from ..locate.padding import is_padding, padding_value
-from ..muscles import MUSCLES, muscle_set
-from ..read.files import read_scan
-from ..read.label_files import on_grid, read_labels
-from ..read.labels import LabelMap
+from ..muscles import muscle_set
 from ..read.scan import Scan
-from ..resample import resample
 from ..segmenter import Segmenter
-from ..write.nifti import write_mask, write_scan
-from ..write.tables import write_json
 from .rigid import Fit, Skull, correlation, first_guess, fit_rigid
 
 MIN_CORRELATION = 0.75
@@ -77,45 +66,6 @@ def register_pair(ct: Scan, cbct: Scan) -> Pairing:
     if not shifts:
         raise InputError("neither ramus is in both scans, so the position of the jaw cannot be checked")
     return Pairing(fit, shifts, _overlay(fixed, moving, fit))
-
-
-def write_pair(ct_path: Path, cbct_path: Path, labels_path: Path, output: Path, patient: str) -> Pairing:
-    """Add a patient's CT and CBCT, both labelled, to a Decathlon folder."""
-    record_path, listing = output / "pairs" / f"{patient}.json", output / "dataset.json"
-    if record_path.exists():
-        raise OutputError(f"{output} has a patient {patient} already; give another --patient, or delete {record_path}")
-    if listing.exists() and not record_path.parent.is_dir():
-        raise OutputError(f"{output} is a dataset that mastiseg pair did not make; choose another folder")
-    ct, cbct = read_scan(ct_path), read_scan(cbct_path)
-    labels = on_grid(read_labels(labels_path, scan=ct), ct.grid)
-    if not labels.boxes:
-        raise InputError(f"{labels_path}: it outlines no muscle inside {ct_path}")
-    with naming(f"{cbct_path} and {ct_path}"):
-        pairing = register_pair(ct, cbct)
-    ct_in_cbct = Grid(ct.grid.shape, np.linalg.inv(pairing.fit.matrix) @ ct.grid.affine)
-    carried = on_grid(LabelMap(labels.values, ct_in_cbct), cbct.grid).values.copy(order="K")
-    if (padding := padding_value(cbct.canonical())) is not None:
-        box = bounding_box(carried)
-        carried[box][is_padding(cbct.voxels[box], padding)] = 0
-    if cut_muscles(ct, labels):  # Muscle that only the CBCT shows has no label, and must not be taught as background.
-        covered = resample(np.ones(ct.grid.shape, np.uint8), ct_in_cbct, cbct.grid) > 0.5
-        cbct = replace(cbct, voxels=np.where(covered, cbct.voxels, cbct.voxels.min()))
-
-    cases = []
-    for kind, scan, mask in (("ct", ct, labels.values), ("cbct", cbct, carried)):
-        name = f"{patient}_{kind}.nii.gz"
-        cases.append({"image": f"imagesTr/{name}", "label": f"labelsTr/{name}", "patient": patient})
-        write_scan(output / cases[-1]["image"], scan)
-        write_mask(output / cases[-1]["label"], mask, scan)
-    with atomic(record_path.with_suffix(".png")) as partial:
-        pairing.overlay.save(partial, "PNG")
-    quality = {"correlation": pairing.fit.correlation, "ramus_shift_mm": pairing.ramus_shift_mm}
-    write_json(record_path, {**quality, "cbct_to_ct_ras": pairing.fit.matrix.tolist(), "cases": cases})
-    training = [
-        case for path in sorted(record_path.parent.glob("*.json")) for case in json.loads(path.read_bytes())["cases"]
-    ]
-    write_json(listing, {"labels": {"0": "background", **{m.value: m.name for m in MUSCLES}}, "training": training})
-    return pairing
 
 
 def _overlay(fixed: Skull, moving: Skull, fit: Fit) -> Image.Image:

@@ -59,7 +59,7 @@ class Skull:
 
     def seen_from(self, values: np.ndarray, other: "Skull", to_self: np.ndarray, fill: float = 0) -> np.ndarray:
         """One of this skull's arrays on another's grid, given the matrix from the other's patient space."""
-        return resample(values, self.grid, Grid(other.grid.shape, to_self @ other.grid.affine), fill=fill)
+        return resample(values, self.grid, other.grid.moved(to_self), fill=fill)
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,7 @@ def slice_pictures(scan: Scan, shapes: list[Shape], axes: np.ndarray) -> list[Pi
     """
     points_mm = np.vstack([shape.points_mm[::7] for shape in shapes])
     lattice = affine_from(axes * PIXEL_MM, points_mm[0])
-    box = Grid.around(Grid.around(points_mm, lattice).corners_mm(_MARGINS_MM), lattice)
+    box = Grid.around(points_mm, lattice).widened(_MARGINS_MM)
     grey = _display_scale(scan.crop(scan.grid.box_around(box.corners_mm())))
     pictures = []
     for name, axis, percentiles in (("Axial", 2, (75, 45, 18)), ("Coronal", 1, (80, 55, 25))):
@@ -67,10 +67,15 @@ def _draw(scan: Scan, grey: GreyScale, shapes: list[Shape], plane: Grid, axis: i
         return values.squeeze(axis)[::-1, ::-1]
 
     levels = np.interp(seen(grey.resample(scan, plane)), _WINDOW_HU, (0, 255)).astype(np.uint8)
-    image = Image.fromarray(levels.T).convert("RGB").resize([_OVERSAMPLING * size for size in levels.shape])  # type: ignore[arg-type]
+    columns, rows = (_OVERSAMPLING * size for size in levels.shape)
+    image = Image.fromarray(levels.T).resize((columns, rows)).convert("RGB")
     pen = ImageDraw.Draw(image)
     for shape in shapes:
-        for ring in trace(seen(shape.on(plane)), keyholes=False):
-            line = (np.vstack([ring, ring[:1]]) + 0.5) * _OVERSAMPLING
+        box = plane.box_around(shape.grid.corners_mm())
+        if not plane.crop(box).size:
+            continue
+        corner = np.delete([size - side.stop for size, side in zip(plane.shape, box, strict=True)], axis)
+        for ring in trace(seen(shape.on(plane.crop(box))), keyholes=False):
+            line = (np.vstack([ring, ring[:1]]) + corner + 0.5) * _OVERSAMPLING
             pen.line(line.ravel().tolist(), shape.muscle.colour, width=4)
     return image.reduce(_OVERSAMPLING)

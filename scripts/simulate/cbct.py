@@ -66,8 +66,7 @@ def simulate_cbct(
     density[outside] = 0
     density -= rng.uniform(0, 0.3)  # Machines cut off the values of air.
     voxels = (density.clip(0, 6, out=density) * rng.uniform(600, 1500)).astype(np.int16)
-    seated = Grid(labels.grid.shape, from_ct @ labels.grid.affine)
-    values = resample_labels(labels.values, seated, grid)
+    values = resample_labels(labels.values, labels.grid.moved(from_ct), grid)
     values[outside] = 0
     return SimulatedCbct(Scan(voxels, grid), LabelMap(values, grid), from_ct)
 
@@ -92,7 +91,7 @@ def _seat(labels: LabelMap, diameter: float, height: float, rng: np.random.Gener
 def _head_in_machine(ct: Scan, from_ct: np.ndarray, height_mm: float) -> tuple[np.ndarray, Grid]:
     """The head in HU at 1 mm, without the couch."""
     grid = _centred_grid((260, 260, height_mm * 1.3), 1.0)
-    head = estimate_grey_scale(ct).resample(ct, Grid(grid.shape, np.linalg.inv(from_ct) @ grid.affine))
+    head = estimate_grey_scale(ct).resample(ct, grid.moved(np.linalg.inv(from_ct)))
     solid = head > -400
     body = cc3d.largest_k(solid, k=1, connectivity=6) > 0
     head[solid & ~body] = AIR_HU

@@ -7,24 +7,18 @@ from itertools import combinations
 
 import numpy as np
 
-from ..muscles import MUSCLES
+from ..muscles import KINDS, MUSCLES
 from .observations import Observations, Row
 from .plan import Plan
 from .statistics import agreement, chi_square, describe, normalised_score
 
-KINDS = (*dict.fromkeys(muscle.kind for muscle in MUSCLES), "all")
+GROUPS = (*KINDS, "all")
 SCORED = {"dice": 1.0, "hd95_mean_of_directions_mm": 0.0, "surface_distance_mean_of_directions_mm": 0.0}
 """The measures of the normalised score, each with its perfect value."""
 TESTED = ("dice", "hd95_mm", "average_surface_distance_mm")
 DESCRIBED = (
     *TESTED,
-    *(
-        "recall",
-        "precision",
-        "hausdorff_mm",
-        "hd95_mean_of_directions_mm",
-        "surface_distance_mean_of_directions_mm",
-    ),
+    *("recall", "precision", "hausdorff_mm", "hd95_mean_of_directions_mm", "surface_distance_mean_of_directions_mm"),
     *("surface_dice_1mm", "average_hausdorff_mm", "background_dice", "mean_dice_both_sides_and_background"),
     *("revised_percent", "volume_error_percent"),
 )
@@ -53,12 +47,7 @@ def modality_pairs(
 ) -> tuple[list[float], list[float]]:
     """The CBCT and the CT values of the patients who have both."""
     cbct, ct = (
-        by_patient(
-            (row for row in seen.metrics if plan.modalities.get(row["case"]) == modality),
-            measure,
-            kind,
-            method,
-        )
+        by_patient((row for row in seen.metrics if plan.modalities.get(row["case"]) == modality), measure, kind, method)
         for modality in ("CBCT", "CT")
     )
     return paired(cbct, ct)
@@ -69,13 +58,13 @@ def volume_pairs(seen: Observations, kind: str, method: str) -> tuple[list[float
 
 
 def kinds_in(rows: list[Row]) -> list[str]:
-    return [kind for kind in KINDS if by_patient(rows, "dice", kind)]
+    return [kind for kind in GROUPS if by_patient(rows, "dice", kind)]
 
 
 def study_tables(seen: Observations, plan: Plan) -> dict[str, list[Row]]:
-    """Every table of statistics that the study has data for, by file name."""
+    """Every table of statistics, by file name. Those that the study has no data for are empty."""
     cells = [(method, kind) for method in plan.methods for kind in kinds_in(seen.metrics)]
-    tables = {
+    return {
         "summary": _descriptions(seen.metrics, DESCRIBED),
         "paired_tests": _tests(seen.metrics, TESTED),
         "volume_agreement": [
@@ -99,7 +88,6 @@ def study_tables(seen: Observations, plan: Plan) -> dict[str, list[Row]]:
             if (times := by_patient(seen.times, "seconds", method=method))
         ],
     }
-    return {name: rows for name, rows in tables.items() if rows}
 
 
 def _methods_in(rows: list[Row]) -> list[str]:
@@ -111,7 +99,7 @@ def _descriptions(rows: list[Row], measures: tuple[str, ...]) -> list[Row]:
         {"method": method, "muscle": kind, "measure": measure, **asdict(describe(list(values.values())))}
         for measure in measures
         for method in _methods_in(rows)
-        for kind in KINDS
+        for kind in GROUPS
         if (values := by_patient(rows, measure, kind, method))
     ]
 
@@ -121,7 +109,7 @@ def _tests(rows: list[Row], measures: tuple[str, ...]) -> list[Row]:
         {"method": one, "against": other, "muscle": kind, "measure": measure, **asdict(agreement(*pairs))}
         for measure in measures
         for one, other in combinations(_methods_in(rows), 2)
-        for kind in KINDS
+        for kind in GROUPS
         if (pairs := paired(by_patient(rows, measure, kind, one), by_patient(rows, measure, kind, other)))[0]
     ]
 
@@ -138,7 +126,7 @@ def _worse_count(seen: Observations, method: str, kind: str) -> tuple[int, int]:
 def _score(seen: Observations, method: str, kind: str, *, pooled: bool) -> float | None:
     """The mean over patients, muscles and measures of the score against the observers' agreement."""
     scores = []
-    for each in KINDS[:-1] if kind == "all" else [kind]:
+    for each in KINDS if kind == "all" else [kind]:
         for measure, perfect in SCORED.items():
             usual = _observer_mean(seen, measure, "all" if pooled else each)
             for patient, value in by_patient(seen.metrics, measure, each, method).items():

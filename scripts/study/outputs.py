@@ -7,7 +7,7 @@ import numpy as np
 
 from ..report.pages import write_page
 from ..report.plots import new_plot, plain, save_plot
-from ..write.tables import write_csv
+from ..write.tables import renew_csv
 from .analysis import TESTED, by_patient, kinds_in, modality_pairs, study_tables, volume_pairs
 from .observations import Observations, Row, observe
 from .plan import Plan, read_plan
@@ -23,14 +23,12 @@ def run_study(study: str | Path, output: str | Path) -> dict[str, list[Row]]:
     for note in seen.notes:
         logger.warning("%s", note)
     tables = study_tables(seen, plan)
-    long = {
-        "metrics": seen.metrics,
-        "observer_metrics": seen.observer_metrics,
-        "dose_differences": seen.doses,
-    }
+    long = {"metrics": seen.metrics, "observer_metrics": seen.observer_metrics, "dose_differences": seen.doses}
     for name, rows in (long | tables).items():
-        if rows:
-            write_csv(output / f"{name}.csv", rows)
+        renew_csv(output / f"{name}.csv", rows)
+    tables = {name: rows for name, rows in tables.items() if rows}
+    for stale in output.glob("bland_altman_*_[0-9]*.svg"):
+        stale.unlink()
     kinds = kinds_in(seen.metrics)[:-1]
     figures = [_box_plot(seen, plan, measure, output / f"box_{measure}.svg") for measure in TESTED]
     for number, method in enumerate(plan.methods, 1):
@@ -73,11 +71,7 @@ def _bland_altman(pairs: dict[str, tuple[list[float], list[float]]], label: str,
         means, colour = np.add(first, second) / 2, f"C{number}"
         axes.scatter(means, np.subtract(first, second), s=14, color=colour, label=kind.replace("_", " "))
         limits = agreement(first, second)
-        for level, style in (
-            (limits.mean_difference, "-"),
-            (limits.lower_limit, "--"),
-            (limits.upper_limit, "--"),
-        ):
+        for level, style in ((limits.mean_difference, "-"), (limits.lower_limit, "--"), (limits.upper_limit, "--")):
             if level is not None:
                 axes.plot([means.min(), means.max()], [level, level], style, color=colour, linewidth=1)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,17 @@ import torch
 from monai.data import Dataset
 from tqdm import tqdm
 
-from ..errors import InputError, SettingError
+from ..errors import InputError, SettingError, listing
 from ..files import atomic
 from ..geometry import Grid
-from ..muscles import MUSCLES, Muscle
+from ..locate.grey import AIR_HU
+from ..muscles import Muscle
 from ..network.device import pick_device
 from ..network.model import MuscleNet, scale_grey
 from ..read.labels import LabelMap
 from ..read.scan import Scan
 from ..resample import resample, resample_labels
-from ..segmenter import Segmenter
+from ..segmenter import Segmenter, muscles_of
 from ..simulate.cbct import simulate_cbct
 from .cases import Record
 from .label_checks import read_case
@@ -36,6 +37,7 @@ def read_cases(
     prepare: Callable[[Scan, LabelMap], Any],
     *,
     teacher: str | None,
+    job: str = "Preparing cases",
 ) -> list[Any]:
     """``prepare`` applied to every case; if any is bad, one error that lists them all.
 
@@ -44,7 +46,7 @@ def read_cases(
     model = cache(lambda: Segmenter(weights=teacher))
     prepared: list[Any] = []
     faults: list[str] = []
-    for record in tqdm(records, desc="Preparing cases", unit="case", disable=None if records else True):
+    for record in tqdm(records, desc=job, unit="case", disable=None if records else True):
         try:
             case = read_case(record, muscles, teacher=lambda scan: model().outline(scan).labels, fill=bool(teacher))
             if not faults:
@@ -52,7 +54,7 @@ def read_cases(
         except InputError as error:
             faults.append(str(error))
     if faults:
-        raise InputError(f"{len(faults)} of {len(records)} cases cannot be used:\n" + "\n".join(faults))
+        raise InputError(listing(faults, len(records), "cannot be used"))
     return prepared
 
 
@@ -76,38 +78,28 @@ class PatchDataset(Dataset):
     ) -> None:
         if not data:
             raise SettingError("there are no cases to train on")
-        self.network, self.cache_dir, self.device = network, Path(cache_dir), pick_device(device)
-        self.simulations = 0
-        muscles = MUSCLES[: int(network.classes) - 1]
-        cases = read_cases(data, muscles, self._prepare_case, teacher=teacher)
-        if simulations:  # Only now, so that a bad case is reported in seconds.
-            self.simulations = simulations
-            cases = read_cases(data, muscles, self._prepare_case, teacher=teacher)
-        super().__init__(cases, transform)
+        self.network, self.device = network, pick_device(device)
+        cases = read_cases(data, muscles_of(network), self._on_device, teacher=teacher)
+        copies: list[tuple[Volume, ...]] = [() for _ in cases]
+        if simulations:  # In a second pass, so that a bad case is reported in seconds.
+            simulate = partial(self._simulated, count=simulations, cache_dir=Path(cache_dir))
+            copies = read_cases(data, muscles_of(network), simulate, teacher=teacher, job="Simulating CBCT")
+        super().__init__(list(map(PreparedCase, cases, copies)), transform)
 
     def fingerprint(self) -> str:
         """Changes with any image or label, but not with where the files are kept."""
         return _digest(*(each.cpu().numpy() for case in self.data for each in (case.volume.image, case.volume.label)))
 
     def prepare(self, scan: Scan, labels: LabelMap) -> Volume:
-        spacing_mm, calibrate = float(self.network.spacing_mm), bool(self.network.calibrate)
-        return prepare_volume(scan, labels, spacing_mm=spacing_mm, calibrate=calibrate, margin_mm=_MARGIN_MM)
+        return _prepared_for(self.network, scan, labels, _MARGIN_MM)
 
-    def _prepare_case(self, scan: Scan, labels: LabelMap) -> PreparedCase:
-        content = _digest(scan.voxels, scan.grid.affine, labels.values) if self.simulations else ""
-        simulated = [self._simulated(scan, labels, int(content[:8], 16) + n) for n in range(self.simulations)]
-        volumes = [self.prepare(*pair).to(self.device) for pair in [(scan, labels), *simulated] if pair[1].boxes]
-        return PreparedCase(volumes[0], tuple(volumes[1:]))
+    def _on_device(self, scan: Scan, labels: LabelMap) -> Volume:
+        return self.prepare(scan, labels).to(self.device)
 
-    def _simulated(self, scan: Scan, labels: LabelMap, seed: int) -> tuple[Scan, LabelMap]:
-        path = self.cache_dir / f"{seed}.npz"
-        if not path.exists():
-            cbct = simulate_cbct(scan, labels, seed=seed)
-            with atomic(path) as partial, partial.open("wb") as stream:
-                np.savez(stream, voxels=cbct.scan.voxels, labels=cbct.labels.values, affine=cbct.scan.grid.affine)
-        with np.load(path) as stored:
-            grid = Grid(stored["voxels"].shape, stored["affine"])
-            return Scan(stored["voxels"], grid), LabelMap(stored["labels"], grid)
+    def _simulated(self, scan: Scan, labels: LabelMap, *, count: int, cache_dir: Path) -> tuple[Volume, ...]:
+        first_seed = int(_digest(scan.voxels, scan.grid.affine, labels.values)[:8], 16)
+        pairs = (_cached_simulation(scan, labels, first_seed + number, cache_dir) for number in range(count))
+        return tuple(self._on_device(cbct, seen) for cbct, seen in pairs if seen.boxes)
 
 
 class BoxDataset(Dataset):
@@ -115,17 +107,31 @@ class BoxDataset(Dataset):
 
     def __init__(self, data: list[Record], *, network: MuscleNet, teacher: str | None = None) -> None:
         self.network = network
-        super().__init__(read_cases(data, MUSCLES[: int(network.classes) - 1], self._prepare, teacher=teacher))
+        super().__init__(read_cases(data, muscles_of(network), self._prepare, teacher=teacher))
 
     def _prepare(self, scan: Scan, labels: LabelMap) -> dict[str, torch.Tensor]:
-        spacing_mm, calibrate = float(self.network.spacing_mm), bool(self.network.calibrate)
-        volume = prepare_volume(
-            scan, labels, spacing_mm=spacing_mm, calibrate=calibrate, margin_mm=_VALIDATION_MARGIN_MM
-        )
-        grid = Grid.around(volume.grid.corners_mm(), np.diag([spacing_mm] * 3 + [1]), multiple=8)
-        image = torch.from_numpy(resample(volume.image.numpy(), volume.grid, grid, fill=-1000))
+        volume = _prepared_for(self.network, scan, labels, _VALIDATION_MARGIN_MM)
+        grid = Grid.around(volume.grid.corners_mm(), np.diag([float(self.network.spacing_mm)] * 3 + [1]), multiple=8)
+        image = torch.from_numpy(resample(volume.image.numpy(), volume.grid, grid, fill=AIR_HU))
         label = torch.from_numpy(resample_labels(volume.label.numpy(), volume.grid, grid))
         return {"image": scale_grey(image, self.network.clip_hu.tolist())[None], "label": label[None]}
+
+
+def _prepared_for(network: MuscleNet, scan: Scan, labels: LabelMap, margin_mm: float) -> Volume:
+    spacing_mm, calibrate = float(network.spacing_mm), bool(network.calibrate)
+    return prepare_volume(scan, labels, spacing_mm=spacing_mm, calibrate=calibrate, margin_mm=margin_mm)
+
+
+def _cached_simulation(scan: Scan, labels: LabelMap, seed: int, folder: Path) -> tuple[Scan, LabelMap]:
+    path = folder / f"{seed}.npz"
+    if not path.exists():
+        cbct = simulate_cbct(scan, labels, seed=seed)
+        with atomic(path) as hidden, hidden.open("wb") as stream:
+            np.savez(stream, voxels=cbct.scan.voxels, labels=cbct.labels.values, affine=cbct.scan.grid.affine)
+    with np.load(path) as stored:
+        voxels = stored["voxels"]
+        grid = Grid(voxels.shape, stored["affine"])
+        return Scan(voxels, grid), LabelMap(stored["labels"], grid)
 
 
 def _digest(*arrays: np.ndarray) -> str:

@@ -89,15 +89,7 @@ class FinderTargetd(Randomizable, Transform):
     def _like_mri(self, image: Tensor) -> Tensor:
         uniform = self.R.uniform
         knots_hu = [AIR_HU, -500, -100, 30, 80, 250, 1000]
-        values = [
-            AIR_HU,
-            -300,
-            uniform(0, 1500),
-            0,
-            uniform(-200, 200),
-            uniform(-800, -200),
-            uniform(-1000, -600),
-        ]
+        values = [AIR_HU, -300, uniform(0, 1500), 0, uniform(-200, 200), uniform(-800, -200), uniform(-1000, -600)]
         return image.new_tensor(np.interp(image.cpu().numpy(), knots_hu, values))
 
 

@@ -9,7 +9,7 @@ from ..errors import InputError, NoJawsError, naming
 from ..geometry import transform
 from ..locate.anatomy import centroids_mm, head_pose, turn_degrees
 from ..locate.grey import AIR_HU
-from ..muscles import Muscle
+from ..muscles import MUSCLES, Muscle
 from ..read.files import read_scan
 from ..read.label_files import on_grid, read_labels
 from ..read.labels import LabelMap
@@ -90,7 +90,7 @@ def _complete(
         ) from error
     given = on_grid(labels, scan.grid).values.copy()
     for muscle in labels.boxes:
-        under = np.bincount(taught.values[given == muscle.value], minlength=9)
+        under = np.bincount(taught.values[given == muscle.value], minlength=len(MUSCLES) + 1)
         if under[1:].max() > under[muscle.value] and under[1:].max() > under.sum() / 4:
             raise InputError(f"its value {muscle.value} should be the {muscle.title}, but lies on another muscle")
     missing = [muscle for muscle in muscles if muscle not in labels.boxes and muscle in taught.boxes]

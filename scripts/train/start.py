@@ -100,10 +100,6 @@ def _with_head(network: MuscleNet, muscles: str) -> MuscleNet:
     for name, layer in network.outliner.named_modules():
         if name.endswith(("head", "side")):
             for key, tensor in list(layer.named_parameters()):
-                setattr(
-                    layer,
-                    key,
-                    torch.nn.Parameter(tensor.unflatten(0, (-1, have))[:, :want].flatten(0, 1).clone()),
-                )
+                setattr(layer, key, torch.nn.Parameter(tensor.unflatten(0, (-1, have))[:, :want].flatten(0, 1).clone()))
     network.classes.fill_(want)
     return network

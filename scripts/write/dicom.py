@@ -23,22 +23,8 @@ from ..resample import resample
 from ..version import __version__
 
 _ALWAYS_COPIED = (
-    *(
-        "PatientName",
-        "PatientID",
-        "PatientBirthDate",
-        "PatientSex",
-        "StudyInstanceUID",
-        "StudyDate",
-        "StudyTime",
-    ),
-    *(
-        "StudyID",
-        "AccessionNumber",
-        "ReferringPhysicianName",
-        "FrameOfReferenceUID",
-        "PositionReferenceIndicator",
-    ),
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID", "StudyDate", "StudyTime"),
+    *("StudyID", "AccessionNumber", "ReferringPhysicianName", "FrameOfReferenceUID", "PositionReferenceIndicator"),
 )
 _COPIED_IF_PRESENT = (
     *("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "DeidentificationMethod"),
@@ -95,6 +81,14 @@ def stamp(dataset: Dataset, sop_class: UID, modality: str) -> tuple[str, str]:
         )
     )
     return date, time
+
+
+def description(muscle: Muscle, result: Segmentation) -> str:
+    return muscle.title + (", cut by the field of view" if muscle in result.checks.cut else "")
+
+
+def algorithm(result: Segmentation) -> str:
+    return "AUTOMATIC" if result.automatic else "SEMIAUTOMATIC"
 
 
 def image_reference(series: Series, index: int) -> Dataset:

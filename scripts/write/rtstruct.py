@@ -15,7 +15,9 @@ from ..read.dicom.members import quiet, read_headers
 from ..read.dicom.structures import frames_of_reference
 from ..read.scan import Series, frame_digest
 from .dicom import (
+    algorithm,
     derived_from,
+    description,
     image_reference,
     instance_reference,
     item,
@@ -109,8 +111,8 @@ def _add_roi(dataset: Dataset, muscle: Muscle, contours: list[Dataset], result: 
             ROINumber=number,
             ReferencedFrameOfReferenceUID=series.headers[0].FrameOfReferenceUID,
             ROIName=name,
-            ROIDescription=muscle.title + (", cut by the field of view" if muscle in result.checks.cut else ""),
-            ROIGenerationAlgorithm="AUTOMATIC" if result.automatic else "SEMIAUTOMATIC",
+            ROIDescription=description(muscle, result),
+            ROIGenerationAlgorithm=algorithm(result),
         )
     )
     dataset.ROIContourSequence.append(

@@ -17,7 +17,9 @@ from ..read.dicom.frames import usual_steps
 from ..read.dicom.members import quiet
 from ..read.scan import Series
 from .dicom import (
+    algorithm,
     derived_from,
+    description,
     image_reference,
     instance_reference,
     item,
@@ -110,8 +112,8 @@ def _segment(number: int, muscle: Muscle, result: Segmentation) -> Dataset:
     return item(
         SegmentNumber=number,
         SegmentLabel=muscle.name,
-        SegmentDescription=muscle.title + (", cut by the field of view" if muscle in result.checks.cut else ""),
-        SegmentAlgorithmType="AUTOMATIC" if result.automatic else "SEMIAUTOMATIC",
+        SegmentDescription=description(muscle, result),
+        SegmentAlgorithmType=algorithm(result),
         SegmentAlgorithmName="mastiseg",
         SegmentedPropertyCategoryCodeSequence=[_code("123037004", "SCT", "Anatomical Structure")],
         SegmentedPropertyTypeCodeSequence=[kind],

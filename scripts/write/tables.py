@@ -1,4 +1,4 @@
-"""Writing CSV and JSON."""
+"""Writing CSV, JSON and plain text."""
 
 import csv
 import json
@@ -18,6 +18,14 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[s
         writer = csv.DictWriter(stream, columns or list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()
         writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+
+
+def renew_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Write a table or, if it has no rows, remove the one that an earlier run left."""
+    if rows:
+        write_csv(path, rows)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_json(path: Path, content: Any) -> None:

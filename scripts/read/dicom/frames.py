@@ -53,10 +53,7 @@ def frames_of(member: Member, header: Dataset) -> list[Frame]:
     frames = []
     for number in range(count):
         rescale = frame_item(header, number, "PixelValueTransformationSequence")
-        slope, intercept = (
-            float(rescale.get("RescaleSlope") or 1),
-            float(rescale.get("RescaleIntercept") or 0),
-        )
+        slope, intercept = (float(rescale.get("RescaleSlope") or 1), float(rescale.get("RescaleIntercept") or 0))
         frames.append(Frame(member, header, number, plane_of(header, number), slope, intercept))
     return frames
 

@@ -84,7 +84,7 @@ def _grid_for(polygons: list[np.ndarray], normal: np.ndarray, steps: np.ndarray,
     spacing_mm = [_PIXEL_MM, _PIXEL_MM, float(np.percentile(steps, 25)) if steps.size else 1.0]
     points = np.vstack(polygons)
     lattice = affine_from(axes * spacing_mm, points[0] + axes @ [0.123, 0.123, 0])  # Keeps centres off the edges.
-    grid = Grid.around(Grid.around(points, lattice).corners_mm(np.multiply(spacing_mm, 2)), lattice)
+    grid = Grid.around(points, lattice).widened(np.multiply(spacing_mm, 2))
     require_usable_grid(grid)
     return grid, 2
 

@@ -129,7 +129,7 @@ def _regrid(slices: list[np.ndarray], frames: list[Frame], grid: Grid) -> np.nda
         for index, weight in ((below, below + 1 - place), (below + 1, place - below)):
             if weight > 1e-3:
                 lifted = affine_from(np.eye(3), (level - heights[index]) * grid.affine[:3, 2])
-                plane = Grid(frames[index].plane.shape, lifted @ frames[index].plane.affine)
+                plane = frames[index].plane.moved(lifted)
                 blend += weight * resample(slices[index].T[..., None], plane, target, fill=lowest)[..., 0]
         result[level] = blend.T if result.dtype.kind == "f" else blend.T.round()
     return result
