@@ -168,3 +168,30 @@ def test_paths_that_look_like_numbers_and_switches_before_scans(tmp_path, small,
     save_series(tmp_path / "1.10", ct_slices(small.voxels, small.grid.affine))
     assert cli("segment", "--no-report", "1.10", "--output", "007", "--overwrite", "false") == 0
     assert (tmp_path / "007/1.10/1.10_seg.nii.gz").exists()
+
+
+def test_a_missing_argument_gets_the_usage(scan, capsys):
+    assert cli("segment", scan) == 2
+    assert "'output'\nUsage: mastiseg segment SCAN... --output DIR" in capsys.readouterr().err
+
+
+def test_a_datasets_labels_are_not_taken_for_scans(tmp_path):
+    for name in ("imagesTr/a.nii", "labelsTr/a.nii", "imagesTs/b.nii", "labelsTs/b.nii", "labelsTs_2/b.nii"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    assert [(each.path.parent.name, each.name) for each in find_inputs([tmp_path])] == [
+        ("imagesTr", "a"),
+        ("imagesTs", "b"),
+    ]
+
+
+def test_measuring_the_models_own_mask_is_no_correction_and_loses_nothing(tmp_path, scan):
+    out = tmp_path / "out"
+    assert cli("segment", scan, "--output", out, "--conventional-ct") == 0
+    before = [(out / name).read_text() for name in ("measurements.csv", "a/report.html")]
+    assert cli("measure", scan, out / "a/a_seg.nii.gz", "--output", out) == 0
+    assert [(out / name).read_text() for name in ("measurements.csv", "a/report.html")] == before
+    assert cli("segment", scan, "--output", out, "--formats", "nrrd") == 0
+    assert cli("measure", scan, shutil.copy(out / "a/a_seg.nii.gz", tmp_path), "--output", out) == 0
+    assert "a mask that you gave" in (out / "a/report.html").read_text()
+    assert cli("segment", scan, "--output", out, "--formats", "stl") == 1

@@ -138,7 +138,7 @@ def test_a_killed_run_resumes_to_the_same_weights(dataset, tmp_path, monkeypatch
 def test_fine_tuning_on_masseters_keeps_the_other_six(dataset, tmp_path, head, result):
     masseters = spoiled(dataset, tmp_path / "data", lambda labels: labels * (labels < 3))
     before = sha256(ROOT / "models/model.pt")
-    words = ("--finetune", "--hold-out", "p3", "--epochs", 1, "--epoch-length", 30, "--val-interval", 1)
+    words = ("--finetune", "--hold-out", "p3", "--epochs", 1, "--epoch-length", 30)
     assert cli("train", masseters, "--output", tmp_path / "run", *words) == 0
     assert mean_dice(Segmenter(weights=tmp_path / "run")(head[0]).mask, result.mask, range(3, 9)) > 0.92
     assert sha256(ROOT / "models/model.pt") == before
@@ -217,6 +217,29 @@ def test_a_patients_scans_stay_on_one_side_of_a_split():
     for hold_out in (0.3, ["4_ct", "5_cbct", "6_ct"]):
         parts = {name: {r["patient"] for r in part} for name, part in split_cases(records, hold_out).items()}
         assert (len(parts["validation"]), len(parts["training"])) == (3, 7)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--epochs ten",
+        "--epochs 0",
+        "--batch-size 1.5",
+        "--simulations -1",
+        "--learning-rate 0,01",
+        "--patch-size 64",
+        "--patch-size 48,63,64",
+    ],
+)
+def test_an_unusable_setting_is_named_before_any_work(dataset, tmp_path, capsys, words):
+    assert cli("train", dataset, "--output", tmp_path / "run", *words.split()) == 2
+    assert f"{words.split()[0][2:].replace('-', '_')} must be" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_dataset_after_finetune_is_not_taken_for_weights(dataset, capsys):
+    assert cli("train", "--finetune", dataset) == 2
+    assert "put the dataset first" in capsys.readouterr().err
 
 
 def test_an_image_without_a_label_is_named(dataset, tmp_path):

@@ -25,7 +25,7 @@ def export_network(path: Path, weights: str | Path | None = None) -> None:
         if path.suffix == ".ts":
             torch.jit.script(network).save(str(partial))
             return
-        require("onnx", "onnx")
+        require("onnx", "onnx", "onnx")
         axes = {0: "batch", 2: "x", 3: "y", 4: "z"}
         torch.onnx.export(
             network,

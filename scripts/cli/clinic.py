@@ -142,6 +142,7 @@ def dose(
     output: str = "output/dose",
     reference: str | None = None,
     scan: str | None = None,
+    series: int | None = None,
     overwrite: bool = False,
 ) -> None:
     """Give the radiation dose to each muscle.
@@ -153,6 +154,7 @@ def dose(
 
       --reference CONTOURS  a second set, from which the relative dose differences are given
       --scan SCAN           also write the scan's report with the dose in it, and leave out cut muscles
+      --series NUMBER       the DICOM series of that scan, in place of its best volume
       --overwrite           replace the result for other contours or another dose in DIR
     """
     with loading():
@@ -161,5 +163,5 @@ def dose(
 
     extras = {name: Path(path) for name, path in (("reference", reference), ("scan", scan)) if path}
     with claimed(Path(output), "dose", [contours, dose], overwrite=overwrite):
-        write_dose(Path(contours), Path(dose), Path(output), **extras)
+        write_dose(Path(contours), Path(dose), Path(output), series=series, **extras)
     logger.info("The results are in %s", Path(output, "dose.html"))

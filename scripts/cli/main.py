@@ -5,7 +5,6 @@ import logging
 import re
 import sys
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 import fire
@@ -35,6 +34,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         if arguments == ["--version"]:
             print(f"mastiseg {__version__}")
+        elif arguments[:1] == ["help"]:
+            print(_help(arguments[-1]))
         elif not arguments or {"-h", "--help"} & set(arguments):
             print(_help(arguments[0] if arguments else ""))
         else:
@@ -62,12 +63,16 @@ def _run(name: str, words: list[str]) -> None:
     command, calls = COMMANDS[name], []
     parameters = inspect.signature(command).parameters
 
-    @wraps(command)
     def record(*positional: Any, **named: Any) -> None:
         calls.append((positional, named))
 
     fire.Fire(record, [_spelled_out(word, parameters) for word in _joined(words)], f"mastiseg {name}")
     positional, named = calls[0]
+    try:
+        inspect.signature(command).bind(*positional, **named)
+    except TypeError as error:
+        usage = next(line for line in _help(name).splitlines() if line.startswith("Usage"))
+        raise SettingError(f"{error}\n{usage}") from None
     command(*positional, **{key: _typed(key, value, parameters.get(key)) for key, value in named.items()})
 
 

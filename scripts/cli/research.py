@@ -30,6 +30,11 @@ def train(dataset: str | None = None, *, output: str | None = None, recipe: str 
     """
     recipes = {path.stem.removeprefix("train_"): [path.name] for path in CONFIGS.glob("train_*.json")}
     require_known([recipe], ["default", *recipes], what="recipe")
+    start = Path(str(settings.get("finetune")))
+    if dataset is None and (
+        start.suffix == ".json" or (start / "imagesTr").is_dir() or (start / "dataset.json").is_file()
+    ):
+        raise SettingError(f"--finetune took {start} for its weights; put the dataset first")
     _run(["train.json", *recipes.get(recipe, []), "multi_gpu_train.json"], dataset, output, settings)
 
 
@@ -49,6 +54,7 @@ def _run(configs: list[str], dataset: str | None, output: str | None, settings: 
 
     # Resolved, a path cannot start with the $, @ or % that a config would act on.
     paths = {key: str(Path(path).resolve()) for key, path in (("dataset_dir", dataset), ("output_dir", output)) if path}
+    logging.getLogger("ignite").addHandler(logging.NullHandler())  # Or it prints each error before we do.
     run_config(configs, paths | settings)
 
 
@@ -106,6 +112,7 @@ def atlas(
         from ..register.atlas import Atlas
 
     require_all_ok(segment_cohort(scans, output, Atlas(atlases, best=best, muscles=muscles), options))
+    logger.info("The results are in %s", output)
 
 
 def pair(ct: str, cbct: str, labels: str, *, output: str, patient: str | None = None) -> None:
@@ -157,6 +164,7 @@ def average(dataset: str, *, output: str) -> None:
         from ..register.average_head import make_average_head
 
     make_average_head(Path(dataset), Path(output))
+    logger.info("The average head is in %s", output)
 
 
 def export(path: str, *, weights: str | None = None) -> None:
@@ -168,6 +176,7 @@ def export(path: str, *, weights: str | None = None) -> None:
         from ..bundle.export import export_network
 
     export_network(Path(path), weights)
+    logger.info("Wrote %s", path)
 
 
 def bundle(*, output: str = "dist") -> None:

@@ -1,19 +1,17 @@
 """Bringing one case's folder up to date: only what is missing is made, and nothing of the user's is lost."""
 
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from time import perf_counter
 from typing import Literal, Protocol
 
 from ..check.result import Segmentation
 from ..errors import OutputError
-from ..files import SHIPPED_WEIGHTS, sha256
 from ..options import Options
 from ..read.scan import Scan
 from .case_folder import CaseFolder, scan_fingerprint
 from .inputs import stamp_of
-from .outputs import describe_scan, require_formats_possible, wanted_parts, write_parts
+from .outputs import describe_scan, is_shipped, require_formats_possible, wanted_parts, write_parts
 from .summary import CaseOutcome
 
 
@@ -46,7 +44,7 @@ def segment_case(
     result = method.outline(scan)
     seconds = perf_counter() - started
     parts = wanted_parts(options, trusted=result.checks.passed)
-    shipped = method.settings.get("weights_sha256") == _shipped_sha256()
+    shipped = is_shipped(method.settings)
     with folder.staging() as staging:
         facts = write_parts(
             staging, folder.name, result, parts & missing if old else parts, options, shipped_model=shipped
@@ -70,11 +68,6 @@ def _require_uncorrected(folder: CaseFolder) -> None:
             f"{folder.path} holds a correction ({', '.join(edited)}), which new outputs would not match; "
             "make them with mastiseg measure, or pass --overwrite to discard it"
         )
-
-
-@cache
-def _shipped_sha256() -> str:
-    return sha256(SHIPPED_WEIGHTS)
 
 
 def _missing(folder: CaseFolder, options: Options) -> set[str]:

@@ -58,6 +58,11 @@ class CaseFolder:
         """The names of our files that have since been changed."""
         return [name for name in self._listed() if (self.path / name).is_file() and not self._is_ours(name)]
 
+    def holds_models_mask(self, mask: Path) -> bool:
+        """Whether a file is a sound mask as the model left it here, in a case that nobody has corrected."""
+        sound = self.record["checks"]["outcome"] == "passed" and not self.record.get("given_masks")
+        return sound and mask.resolve().parent == self.path.resolve() and self._is_ours(mask.name)
+
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """An empty hidden folder, in which each part's files are written to a subfolder of its name."""

@@ -1,17 +1,19 @@
 """Measurements, a report and other formats from a mask that the user gives."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..check.result import Segmentation
 from ..errors import OutputError, naming
+from ..muscles import MUSCLES
 from ..options import Options
 from ..read.files import read_scan
 from ..read.label_files import read_labels
 from ..read.names import case_name
 from ..segmenter import Segmenter
 from .case_folder import CaseFolder, scan_fingerprint
-from .outputs import describe_scan, require_formats_possible, wanted_parts, write_parts
+from .outputs import describe_scan, is_shipped, require_formats_possible, wanted_parts, write_parts
 from .summary import write_summary
 
 
@@ -30,17 +32,25 @@ def write_given(
     """Write or renew the results of a given mask, and return their folder. The mask itself is never touched."""
     folder = CaseFolder(output, case_name(scan))
     fingerprint = scan_fingerprint(result.scan)
-    same_scan = bool(folder.record) and folder.record["scan"]["fingerprint"] == fingerprint
     if not options.overwrite:
         folder.require_same(scan=fingerprint)
+    earlier = folder.record if folder.record and folder.record["scan"]["fingerprint"] == fingerprint else {}
+    if earlier:
+        result = replace(result, scan=result.scan.vouched_for(earlier["scan"]["conventional_ct"]))
+    uncorrected = bool(earlier) and result.checks.passed and folder.holds_models_mask(mask)
+    if uncorrected:
+        certainty = {m: earlier["certainty"][m.name] for m in result.muscles if m.name in earlier["certainty"]}
+        muscles = tuple(muscle for muscle in MUSCLES if muscle.name in earlier["method"]["muscles"])
+        checks = replace(result.checks, outside=frozenset(muscles) - set(result.muscles))
+        result = replace(result, muscles=muscles, checks=checks, certainty=certainty, automatic=True)
     with naming(scan), folder.staging() as staging:
         require_formats_possible(result.scan, options)
-        parts = wanted_parts(options, trusted=True)
-        facts = write_parts(staging, folder.name, result, parts, options, shipped_model=False, dose=dose)
+        parts, shipped = wanted_parts(options, trusted=True), uncorrected and is_shipped(earlier["method"])
+        facts = write_parts(staging, folder.name, result, parts, options, shipped_model=shipped, dose=dose)
         if any((folder.path / file.name).resolve() == mask.resolve() for file in staging.glob("*/*")):
             raise OutputError(f"{mask} would be replaced; leave its format out, or choose another output folder")
-        earlier = folder.record if same_scan else {"method": None}
-        record = {**earlier, **facts, "scan": describe_scan(result, scan, fingerprint), "given_masks": [mask.name]}
-        folder.commit(staging, record, keep_others=same_scan, overwrite=options.overwrite)
+        record = {"method": None, **earlier, **facts, "scan": describe_scan(result, scan, fingerprint)}
+        record |= {} if uncorrected else {"given_masks": [mask.name]}
+        folder.commit(staging, record, keep_others=bool(earlier), overwrite=options.overwrite)
     write_summary(output, [], measure=options.measure, report=options.report)
     return folder.path

@@ -82,7 +82,7 @@ def _expand(path: Path, output: Path | None) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
-    children = [child for child in visible_children(path) if not _is_result(child, output)]
+    children = [child for child in visible_children(path) if not (_is_result(child, output) or _is_labels(child))]
     files = [child for child in children if child.is_file()]
     volumes = [file for file in files if has_suffix(file, VOLUME_SUFFIXES)]
     zips = [file for file in files if has_suffix(file, ".zip")]
@@ -106,6 +106,11 @@ def _expand(path: Path, output: Path | None) -> Iterator[Path]:
 
 def _is_result(path: Path, output: Path | None) -> bool:
     return (path / RECORD_NAME).is_file() or (output is not None and path.resolve() == output.resolve())
+
+
+def _is_labels(path: Path) -> bool:
+    """Whether it is a folder of labels in a Decathlon or nnU-Net dataset."""
+    return path.name.startswith(("labelsTr", "labelsTs")) and path.with_name("images" + path.name[6:8]).is_dir()
 
 
 def _holds_scan_files(folder: Path) -> bool:

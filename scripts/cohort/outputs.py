@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Collection
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ..check.result import Segmentation
 from ..errors import InputError
+from ..files import SHIPPED_WEIGHTS, sha256
 from ..measure.shape import Shape, shapes_of
 from ..measure.table import measure_muscles
 from ..muscles import Muscle
@@ -86,6 +88,16 @@ def describe_scan(result: Segmentation, path: Path, fingerprint: str, stamp: str
         "series": scan.series.description if scan.series else None,
         "conventional_ct": result.true_hu,
     }
+
+
+def is_shipped(method: dict[str, object]) -> bool:
+    """Whether a method's settings are those of the shipped weights, whose limits the report then states."""
+    return method.get("weights_sha256") == _shipped_sha256()
+
+
+@cache
+def _shipped_sha256() -> str:
+    return sha256(SHIPPED_WEIGHTS)
 
 
 def _write_format(

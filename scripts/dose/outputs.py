@@ -24,11 +24,17 @@ logger = logging.getLogger("mastiseg")
 
 
 def write_dose(
-    contours: Path, dose_path: Path, output: Path, *, reference: Path | None = None, scan: Path | None = None
+    contours: Path,
+    dose_path: Path,
+    output: Path,
+    *,
+    reference: Path | None = None,
+    scan: Path | None = None,
+    series: int | None = None,
 ) -> list[DoseFigures]:
     """Write dose.csv, dvh.csv, dvh.svg and dose.html; with a scan, also its report with the dose in it."""
     dose = read_dose(dose_path)
-    result = read_given(scan, contours) if scan else None
+    result = read_given(scan, contours, series=series) if scan else None
     labels = result.labels if result else read_labels(contours)
     if result and result.scan.frame_of_reference:
         labels = replace(labels, frame_of_reference=result.scan.frame_of_reference)

@@ -17,7 +17,9 @@ _MAIN = "from mastiseg.label.app import MuscleApp\n"
 def serve(studies: Path, app: Path, port: int) -> None:
     """Serve the scans in ``studies`` until interrupted. ``app`` keeps the logs and the fine-tuned models."""
     if find_spec("monailabel") is None:
-        raise MastisegError("MONAI Label needs an environment of its own; run: make label STUDIES=folder")
+        raise MastisegError(
+            "MONAI Label needs an environment of its own; in a clone of mastiseg, run: make label STUDIES=folder"
+        )
     if app.resolve().is_relative_to(studies.resolve()):
         raise OutputError(f"the app's folder {app} must lie outside {studies}, or its files would be taken for scans")
     main = app / "main.py"

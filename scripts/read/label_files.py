@@ -106,7 +106,9 @@ def _means(names: dict[int, str], muscle: Muscle, named: bool) -> bool:
 def _from_muscle_files(files: list[Path], scan: Scan | None) -> LabelMap:
     matched = _match((file, case_name(file)) for file in files)
     if not matched:
-        raise InputError(_NO_MUSCLE_NAMES)
+        raise InputError(
+            "none of its files is named as a muscle with its side, as in Masseter_L; name the mask's own file"
+        )
     parts = ((muscle, read_scan(file)) for muscle, file in matched.items())
     labels = None
     for muscle, part in parts:

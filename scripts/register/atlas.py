@@ -21,7 +21,7 @@ from ..resample import resample
 from ..sample import Sampler
 from ..segmenter import Segmenter
 from ..train.cases import find_cases
-from .deformable import register, warp, warped
+from .deformable import elastix, register, warp, warped
 from .heads import Head, read_head
 
 _WINDOW_HU = (-200, 350)
@@ -43,6 +43,7 @@ class Atlas:
     def __init__(self, folder: str | Path | None = None, *, best: int = 8, muscles: str | None = None) -> None:
         if type(best) is not int or best < 1:
             raise SettingError(f"best must be a whole number from 1, not {best!r}")
+        elastix()
         self.records = find_cases(folder) if folder else [{"image": AVERAGE_HEAD, "label": AVERAGE_LABELS}]
         self.best, self.muscles = best, muscle_set(muscles or "all")
         self.heads = [read_head(record, margin_mm=30) for record in self.records]

@@ -18,7 +18,7 @@ from ..muscles import MUSCLES
 from ..read.scan import Scan
 from ..train.cases import find_cases
 from ..write.nifti import write_mask, write_scan
-from .deformable import register, warp, warped
+from .deformable import elastix, register, warp, warped
 from .heads import Head, read_head
 
 _CORNER_MM = (-96, -124, -100)
@@ -35,6 +35,7 @@ def make_average_head(dataset: Path, output: Path) -> None:
     paths = [output / AVERAGE_HEAD.name, output / AVERAGE_LABELS.name]
     if any(path.exists() for path in paths):
         raise OutputError(f"{output} holds an average head already; choose another folder")
+    elastix()
     heads = [read_head(record, margin_mm=120) for record in find_cases(dataset)]
     guides = [_guide(head) for head in heads]
     steps = np.zeros((len(heads), *_COARSE.shape, 3), np.float32)

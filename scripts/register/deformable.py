@@ -22,6 +22,11 @@ _COMMON = {
 }
 
 
+def elastix() -> Any:
+    """The itk module, with elastix in it."""
+    return require("itk", "atlas", "itk-elastix", attribute="ElastixRegistrationMethod")
+
+
 def register(
     fixed: np.ndarray, moving: np.ndarray, grid: Grid, mask: np.ndarray, *, knot_mm: float | None = None
 ) -> np.ndarray:
@@ -29,7 +34,7 @@ def register(
 
     The fit is rigid or, with a distance between knots, a B-spline. Only voxels in ``mask`` are compared.
     """
-    itk = require("itk", "atlas", attribute="ElastixRegistrationMethod")
+    itk = elastix()
 
     def image(values: np.ndarray, dtype: type) -> Any:
         result = itk.image_from_array(np.ascontiguousarray(values.T, dtype))

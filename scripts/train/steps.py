@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from ignite.engine import Engine, Events
+from monai.handlers import ValidationHandler
 from monai.inferers import Inferer
 from torch import Tensor, nn
 
@@ -25,6 +26,16 @@ class MixedPrecisionInferer(Inferer):
         tiny = inputs.is_cpu and min(inputs.shape[2:]) <= 32
         with torch.autocast(inputs.device.type, dtype, enabled=dtype != torch.float32 and not tiny):
             return network(inputs)
+
+
+class ValidateToTheEnd(ValidationHandler):
+    """Validates every ``interval`` epochs, and after the last one, whose weights are the run's result."""
+
+    def attach(self, engine: Engine) -> None:
+        def is_due(engine: Engine, epoch: int) -> bool:
+            return epoch % self.interval == 0 or epoch == engine.state.max_epochs
+
+        engine.add_event_handler(Events.EPOCH_COMPLETED(event_filter=is_due), self)
 
 
 class FreezeNormalisation:
