@@ -10,9 +10,10 @@ import numpy as np
 import torch
 
 from .geometry import SAME_POSITION_VOXELS, Grid, bounding_box, canonical, grow
-from .sample import Sampler
+from .sample import Sampler, affine_indices
 
 SLAB_VOXELS = 1 << 21
+_TURNED_AT_ONCE = 1 << 18
 
 
 def resample(
@@ -73,10 +74,13 @@ def _parallel(source: Grid, target: Grid) -> bool:
 
 
 def _turn(array: np.ndarray, source: Grid, target: Grid, fill: float) -> np.ndarray:
-    matrix = torch.tensor(np.linalg.solve(source.affine, target.affine)[:3], dtype=torch.float32)
-    x, y, z = (matrix[:, axis, None] * torch.arange(size) for axis, size in enumerate(target.shape))
-    indices = (x + matrix[:, 3:])[:, :, None, None] + (y[:, :, None] + z[:, None])[:, None]
-    return Sampler(indices, source.shape).linear(torch.from_numpy(array), fill=fill).numpy()
+    volume, result = torch.from_numpy(array), np.empty(target.shape, np.float32)
+    count = max(_TURNED_AT_ONCE // result[0].size, 1)
+    for start in range(0, len(result), count):
+        slab = target.crop(np.s_[start : start + count, :, :])
+        sampler = Sampler(affine_indices(np.linalg.solve(source.affine, slab.affine), slab.shape), source.shape)
+        result[start : start + count] = sampler.linear(volume, fill=fill).numpy()
+    return result
 
 
 def _axis_weights(size: int, positions: np.ndarray, step: float) -> torch.Tensor:

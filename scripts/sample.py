@@ -1,8 +1,16 @@
 """Reading volumes at any positions between their voxels."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
+
+
+def affine_indices(matrix: np.ndarray, shape: tuple[int, ...], device: torch.device | None = None) -> Tensor:
+    """Where a 4 x 4 matrix takes each index of an array, as (3, x, y, z)."""
+    steps = torch.tensor(matrix[:3], dtype=torch.float32, device=device)
+    x, y, z = (steps[:, axis, None] * torch.arange(size, device=device) for axis, size in enumerate(shape))
+    return (x + steps[:, 3:])[:, :, None, None] + (y[:, :, None] + z[:, None])[:, None]
 
 
 class Sampler:
@@ -24,8 +32,11 @@ class Sampler:
         flat = z.add_(y.add_(x, alpha=self.shape[1]), alpha=self.shape[2])
         return volume.reshape(-1).index_select(0, flat).masked_fill_(self.beyond, fill).view(self.result_shape)
 
-    def linear(self, volume: Tensor, *, fill: float = 0.0) -> Tensor:
-        """Trilinear values as float32. Positions are kept to 0.03 voxel in volumes of up to 400³."""
+    def linear(self, volume: Tensor, *, fill: float | None = None) -> Tensor:
+        """Trilinear values as float32; without ``fill``, the outer voxels reach on for ever.
+
+        Positions are kept to 0.03 voxel in volumes of up to 400³.
+        """
         # A CPU runs grid_sample three times as fast in 2D. So the planes are laid end to end as one tall picture,
         # whose second channel is the next plane, and the two channels are blended afterwards.
         slow, middle, fast = sorted(range(3), key=volume.stride, reverse=True)
@@ -40,4 +51,4 @@ class Sampler:
         places = torch.view_as_real(torch.complex(across, down)).view(parts, 1, -1, 2)
         here, further = grid_sample(picture, places, padding_mode="border", align_corners=False)[:, :, 0].unbind(1)
         values = here.lerp(further, (self.indices[slow] - plane).view(parts, -1)).view(-1)
-        return values.masked_fill_(self.beyond, fill).view(self.result_shape)
+        return (values if fill is None else values.masked_fill_(self.beyond, fill)).view(self.result_shape)

@@ -1,12 +1,16 @@
 """The outliner's pass over the box around the jaws."""
 
+from collections.abc import Iterator
+
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import affine_grid, grid_sample
 
 from ..errors import SettingError
+from ..geometry import affine_from
 from ..muscles import MIRRORED_VALUES
 from ..network.model import MuscleNet, scale_grey
+from ..sample import Sampler, affine_indices
 
 AUGMENTATIONS = ("none", "mirror", "full")
 _MOVES = ((0.1, 1.05, 0.02), (-0.1, 0.95, -0.02))
@@ -35,11 +39,13 @@ def score(image_hu: Tensor, network: MuscleNet, augment: str) -> Tensor:
 
     if augment != "full":
         return run(image)
-    total = run(image).float()
+    total = run(image).to(torch.float32, memory_format=torch.contiguous_format, copy=True)
     for move in _MOVES:
-        matrix = _move_matrix(image, *move)
-        total += _moved(run(_moved(image, matrix)).float(), matrix.inverse())
-    return total / (len(_MOVES) + 1)
+        matrix = _move_matrix(image.shape[2:], *move)
+        logits = run(torch.stack(list(_moved(image[:, 0], matrix)))[:, None])
+        for plane, moved in zip(total.flatten(0, 1), _moved(logits.flatten(0, 1), np.linalg.inv(matrix)), strict=True):
+            plane += moved
+    return total.div_(len(_MOVES) + 1)
 
 
 def _average_in(logits: Tensor, mirrored: Tensor) -> Tensor:
@@ -53,15 +59,14 @@ def _average_in(logits: Tensor, mirrored: Tensor) -> Tensor:
     return logits
 
 
-def _move_matrix(image: Tensor, nod: float, scale: float, shift: float) -> Tensor:
-    """A move in grid_sample's coordinates, which list z first and span -1..1 whatever an axis's length."""
-    turn = torch.linalg.matrix_exp(torch.tensor([[0, -nod, 0], [nod, 0, 0], [0, 0, 0]]))
-    lengths = torch.tensor(image.shape[:1:-1])
-    matrix = torch.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = scale * turn * lengths / lengths[:, None], shift
-    return matrix.to(image.device)
+def _move_matrix(shape: torch.Size, nod: float, scale: float, shift: float) -> np.ndarray:
+    """A move of the box about its centre, in voxels."""
+    linear = scale * np.array([[1, 0, 0], [0, np.cos(nod), np.sin(nod)], [0, -np.sin(nod), np.cos(nod)]])
+    centre = (np.array(shape) - 1) / 2
+    return affine_from(linear, centre - linear @ centre + shift * np.array(shape) / 2)
 
 
-def _moved(volumes: Tensor, matrix: Tensor) -> Tensor:
-    positions = affine_grid(matrix[:3].expand(len(volumes), 3, 4), list(volumes.shape), align_corners=False)
-    return grid_sample(volumes, positions, padding_mode="border", align_corners=False)
+def _moved(volumes: Tensor, matrix: np.ndarray) -> Iterator[Tensor]:
+    """Each of the volumes (n, x, y, z), read through a matrix."""
+    shape = tuple(volumes.shape[1:])
+    return map(Sampler(affine_indices(matrix, shape, volumes.device), shape).linear, volumes)
