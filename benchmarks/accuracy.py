@@ -17,6 +17,7 @@ from mastiseg import MUSCLES, Scan, read_labels, read_scan
 from mastiseg.evaluate.measures import score_masks
 from mastiseg.geometry import Grid, affine_from, transform
 from mastiseg.locate.anatomy import centroids_mm, head_pose
+from mastiseg.muscles import KINDS
 from mastiseg.read.label_files import on_grid
 from mastiseg.read.labels import LabelMap
 from mastiseg.register.change import compare_scans
@@ -26,7 +27,6 @@ from mastiseg.simulate.cbct import simulate_cbct
 from mastiseg.write.nifti import write_mask, write_scan
 from timing import table
 
-KINDS = list(dict.fromkeys(muscle.kind for muscle in MUSCLES))
 COLUMNS = ("Mean Dice", *(kind.replace("_", " ").capitalize() for kind in KINDS), "HD95, mm")
 SEEDS = (0, 1)
 segmenter = mastiseg.Segmenter()
@@ -54,7 +54,7 @@ def summary(pairs: list[tuple[LabelMap, LabelMap]]) -> list[str]:
     return [*(f"{mean:.3f}" for mean in means), f"{np.mean([each.hd95_mm for each in scores]):.2f}"]
 
 
-def moved(grid: Grid, degrees: tuple, shift_mm: tuple = (0, 0, 0)) -> np.ndarray:
+def motion(grid: Grid, degrees: tuple, shift_mm: tuple = (0, 0, 0)) -> np.ndarray:
     turn, centre = Rotation.from_rotvec(degrees, degrees=True).as_matrix(), grid.corners_mm().mean(axis=0)
     return affine_from(turn, centre - turn @ centre + shift_mm)
 
@@ -75,9 +75,7 @@ def simulated(data: Path, work: Path) -> None:
         for seed in SEEDS:
             scan, labels, matrix = simulated_cbct(work, name, head, seed)
             found = segmenter(scan).labels
-            in_field = on_grid(
-                LabelMap(from_ct.values, Grid(from_ct.grid.shape, matrix @ from_ct.grid.affine)), scan.grid
-            )
+            in_field = on_grid(LabelMap(from_ct.values, from_ct.grid.moved(matrix)), scan.grid)
             volumes = [f"{100 * (found.volumes_ml[m] / in_field.volumes_ml[m] - 1):+.1f}" for m in MUSCLES[:2]]
             row(f"{name}, seed {seed}", *summary([(found, labels)]), ", ".join(volumes))
 
@@ -96,7 +94,7 @@ def poses(data: Path, work: Path) -> None:
     cases: dict[str, list[tuple[Scan, LabelMap]]] = {"Turned 25°": [], "Half a masseter": [], "One side": []}
     for scan, labels in test_heads(data).values():
         for degrees in (*np.eye(3) * 25, *np.eye(3) * -25):
-            grid = Grid(scan.grid.shape, moved(scan.grid, degrees) @ scan.grid.affine)
+            grid = scan.grid.moved(motion(scan.grid, degrees))
             turned = Scan(resample(scan.voxels, grid, scan.grid, fill=-1000, average=False), scan.grid)
             cases["Turned 25°"].append((turned, on_grid(LabelMap(labels.values, grid), scan.grid)))
         x, y, z = scan.grid.to_index([centroids_mm(labels)[m] for m in MUSCLES[:2]]).mean(axis=0).astype(int)
@@ -132,19 +130,17 @@ def coarse(data: Path, work: Path) -> None:
 
 
 def pair(data: Path, work: Path) -> None:
-    row, heads = (
-        table("CT", "Simulated CBCT of", "Turn, °", "Shift, mm", "Correlation", "Worst masseter error, mm"),
-        test_heads(data),
-    )
+    row = table("CT", "Simulated CBCT of", "Turn, °", "Shift, mm", "Correlation", "Worst masseter error, mm")
+    heads = test_heads(data)
     motions = (((25, 0, 0), (100, 0, 0)), ((-10, 15, 17), (-50, 50, -70)))
     for name, (scan, labels) in heads.items():
         masseters = labels.grid.to_patient(np.argwhere(np.isin(labels.values, (1, 2))))
         for other, head in heads.items():
             for seed, (degrees, shift_mm) in zip(SEEDS, motions, strict=True):
                 cbct, _, from_ct = simulated_cbct(work, other, head, seed)
-                matrix = moved(cbct.grid, degrees, shift_mm)
+                matrix = motion(cbct.grid, degrees, shift_mm)
                 try:
-                    fit = register_pair(scan, replace(cbct, grid=Grid(cbct.grid.shape, matrix @ cbct.grid.affine))).fit
+                    fit = register_pair(scan, replace(cbct, grid=cbct.grid.moved(matrix))).fit
                     errors = np.linalg.norm(transform(fit.matrix @ matrix @ from_ct, masseters) - masseters, axis=1)
                     outcome = (fit.correlation, errors.max())
                 except mastiseg.InputError as error:
@@ -169,7 +165,7 @@ def later_scan(scan: Scan, labels: LabelMap, *, shrink: float, jaw_mm: float, se
     backwards = jaw_mm * np.clip((0 - height) / 25, 0, 1)
 
     rng = np.random.default_rng(seed)
-    posed = Grid(scan.grid.shape, moved(grid, rng.normal(0, 6, 3), rng.normal(0, 5, 3)) @ scan.grid.affine)
+    posed = scan.grid.moved(motion(grid, rng.normal(0, 6, 3), rng.normal(0, 5, 3)))
     at = np.moveaxis(grid.to_index(posed.to_patient(np.moveaxis(np.indices(posed.shape), 0, -1))), -1, 0)
     at[:2] += [map_coordinates(steps, at, order=1, mode="nearest") for steps in (sideways, backwards)]
     source = np.moveaxis(scan.grid.to_index(grid.to_patient(np.moveaxis(at, 0, -1))), -1, 0)

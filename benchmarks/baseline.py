@@ -28,7 +28,11 @@ def tile_seconds() -> float:
         return seconds(lambda: network(torch.zeros(1, 1, TILE, TILE, TILE)), repeats=3)
 
 
-def tile_count(result: Segmentation) -> int:
+def baseline_seconds(result: Segmentation) -> float:
+    return _tile_count(result) * tile_seconds()
+
+
+def _tile_count(result: Segmentation) -> int:
     """nnU-Net's number of tiles over the skull and its margin, as far as the scan reaches."""
     grid = result.scan.canonical().grid
     scale = np.cbrt(np.linalg.det(result.to_head))

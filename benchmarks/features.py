@@ -1,21 +1,14 @@
-"""Time every other feature. Run it on an idle machine.
+"""Timing the formats, and the jobs other than segmenting and training."""
 
-python benchmarks/features.py [--work DIR] [--only formats,measures,registration,training,memory]
-"""
+import json
 
-import shutil
-import time
-from pathlib import Path
-
-import fire
 import numpy as np
 import torch
-from ignite.engine import Events
 from monai import metrics
 
 import mastiseg
-from inputs import scan_file
-from mastiseg.bundle.workflow import parse_config
+from doors import by_bundle, by_command, in_python
+from inputs import Bench
 from mastiseg.cohort.outputs import write_parts
 from mastiseg.evaluate.measures import score_masks
 from mastiseg.geometry import Grid, grow
@@ -27,22 +20,66 @@ from mastiseg.write.nifti import write_mask, write_scan
 from timing import command, seconds, table
 
 
-def formats(folder: Path) -> None:
-    row = table("Added to a scan, s", *FORMATS, "measurements and report")
-    for name in ("ct", "cbct"):
-        result = mastiseg.segment(scan_file(folder, name, "dicom"))
+def formats(bench: Bench) -> None:
+    row = table("From DICOM, s", *FORMATS, "Measurements and report", "All: Python", "All: command", "All: bundle run")
+    segmenter, every = mastiseg.Segmenter(), ",".join(FORMATS)
+    for name in bench.names:
+        path = bench.scan(name, "dicom")
+        result = segmenter(path)
 
         def write(part: str, result: mastiseg.Segmentation = result) -> None:
-            shutil.rmtree(folder / "parts", ignore_errors=True)
-            (folder / "parts").mkdir()
             options = mastiseg.Options(measure=part == "report")
-            write_parts(folder / "parts", "case", result, [part], options, shipped_model=True)
+            write_parts(bench.empty("out"), "case", result, [part], options, shipped_model=True)
 
-        row(name, *(seconds(lambda part=part: write(part), repeats=3) for part in (*FORMATS, "report")))
+        row(
+            name,
+            *(f"{seconds(lambda part=part: write(part), repeats=3):.2f}" for part in (*FORMATS, "report")),
+            in_python(bench, path, segmenter, formats=every),
+            by_command(bench, "segment", path, "--formats", every, repeats=1),
+            by_bundle(bench, "inference", path, "--formats", every),
+        )
 
 
-def measures(folder: Path) -> None:
-    ours = mastiseg.segment(scan_file(folder, "cbct")).labels
+def jobs(bench: Bench) -> None:
+    """Each job on a small CT and on a fine CBCT, with the model's own mask of it as its labels."""
+    ct, cells = bench.scan("ct"), {}
+    for name in ("small_ct", "cbct"):
+        scan, folder = bench.scan(name), bench.empty("jobs")
+        mask, ct_mask, dose = folder / "masks/case.nii.gz", folder / "ct.nii.gz", folder / "dose.nii"
+        for source, path in ((scan, mask), (ct, ct_mask)):
+            result = mastiseg.segment(source)
+            write_mask(path, result.mask, result.scan)
+        grid = Grid.around(result.scan.grid.corners_mm(), np.diag([3.0, 3, 3, 1]))
+        write_scan(dose, mastiseg.Scan(np.full(grid.shape, 50, np.float32), grid))
+        cases, study = folder / "cases.json", folder / "study.json"
+        cases.write_text(json.dumps([{"image": str(scan), "label": str(mask)}]))
+        study.write_text(json.dumps({"reference": "masks", "methods": {"a": "masks", "b": "masks"}}))
+        commands = {
+            "measure": (scan, mask),
+            "dose": (mask, dose),
+            "change": (ct, scan),
+            "pair": (ct, scan, ct_mask),
+            "compare": (ct_mask, mask),
+            "evaluate": (cases,),
+            "study": (study,),
+            "atlas": (scan,),
+            "simulate": (scan, mask, "--voxel-mm", 0.3 if name == "cbct" else 1),
+        }
+        costs = {job: by_command(bench, job, *words, repeats=1) for job, words in commands.items()}
+        costs["evaluate, bundle run"] = by_bundle(bench, "evaluate", cases)
+        costs["compare, Python"] = seconds(
+            lambda pair=(ct_mask, mask): mastiseg.compare_folders(*pair, bench.empty("out")), repeats=3
+        )
+        cells[name] = costs
+    row = table("Job, s", *cells)
+    for job in cells["cbct"]:
+        row(job, *(costs[job] for costs in cells.values()))
+    for suffix in (".ts", ".onnx"):
+        row(f"export, {suffix}", command("mastiseg", "export", bench.empty("out") / f"model{suffix}"), "")
+
+
+def measures(bench: Bench) -> None:
+    ours = mastiseg.segment(bench.scan("cbct")).labels
     theirs = on_grid(deformed_head(seed=7)[1], ours.grid)
     elapsed = seconds(lambda: score_masks(*(LabelMap(each.values, each.grid) for each in (ours, theirs))), repeats=3)
 
@@ -64,61 +101,10 @@ def measures(folder: Path) -> None:
     )
 
 
-def registration(folder: Path) -> None:
-    ct, cbct, out = scan_file(folder, "ct"), scan_file(folder, "cbct"), folder / "registration"
-    shutil.rmtree(out, ignore_errors=True)
-    result = mastiseg.segment(ct)
-    write_mask(out / "mask.nii.gz", result.mask, result.scan)
-    grid = Grid.around(result.scan.grid.corners_mm(), np.diag([3.0, 3, 3, 1]))
-    write_scan(out / "dose.nii", mastiseg.Scan(np.full(grid.shape, 50, np.float32), grid))
-    row = table("Whole command", "s", "Peak, GB")
-    row("pair", *command("mastiseg", "pair", ct, cbct, out / "mask.nii.gz", "--output", out / "pair"))
-    row("change", *command("mastiseg", "change", ct, cbct, "--output", out))
-    row("dose", *command("mastiseg", "dose", out / "mask.nii.gz", out / "dose.nii", "--output", out))
-    row("measure", *command("mastiseg", "measure", ct, out / "mask.nii.gz", "--output", out))
-    row("atlas, with the average head", *command("mastiseg", "atlas", ct, "--output", out / "atlas"))
-
-
-def training(folder: Path) -> None:
-    shutil.rmtree(folder / "run", ignore_errors=True)
-    parser = parse_config(["train.json"], {"output_dir": str(folder / "run"), "epoch_length": 110})
-    trainer, marks = parser.get_parsed_content("train#trainer"), []
-    for event in (Events.GET_BATCH_STARTED, Events.GET_BATCH_COMPLETED):
-        trainer.add_event_handler(event, lambda: marks.append(time.perf_counter()))
-    trainer.run()
-    starts, loaded = np.reshape(marks[20:220], (-1, 2)).T
-    step, loading = np.diff(starts).mean(), (loaded - starts).mean()
-    image = trainer.state.batch["image"]
-
-    def bare() -> None:
-        trainer.network.zero_grad()
-        outputs = trainer.inferer(image, trainer.network)
-        torch.autograd.backward(outputs, [output.detach() for output in outputs])
-
-    network = seconds(bare, repeats=30)
-    table("Training step, s", "Share loading and augmenting", "Bare forward and backward, s", "Ratio")(
-        step, loading / step, network, step / network
-    )
-
-
-def memory(folder: Path) -> None:
-    row = table("Scans in one command", "s", "Peak, GB")
+def cohorts(bench: Bench) -> None:
+    row = table("Small CTs in one command", "s")
     for count in (10, 100):
-        cohort = folder / "cohort"
-        shutil.rmtree(cohort, ignore_errors=True)
-        cohort.mkdir()
+        cohort = bench.empty("cohort")
         for number in range(count):
-            (cohort / f"{number}.nii").hardlink_to(scan_file(folder, "small_ct"))
-        row(count, *command("mastiseg", "segment", cohort, "--output", cohort / "out"))
-
-
-PARTS = {part.__name__: part for part in (formats, measures, registration, training, memory)}
-
-
-def main(work: str = "output/benchmarks", only: tuple = tuple(PARTS)) -> None:
-    for name in only.split(",") if isinstance(only, str) else only:
-        PARTS[name](Path(work).resolve())
-
-
-if __name__ == "__main__":
-    fire.Fire(main)
+            (cohort / f"{number}.nii").hardlink_to(bench.scan("small_ct"))
+        row(count, by_command(bench, "segment", cohort, repeats=1))

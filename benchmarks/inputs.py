@@ -1,6 +1,9 @@
 """The scans that are timed: a deformed copy of the average head on the grids that clinics use."""
 
+import shutil
 import sys
+import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,7 @@ from mastiseg.geometry import Grid, affine_from
 from mastiseg.read.files import read_scan
 from mastiseg.read.scan import Scan
 from mastiseg.resample import resample
-from mastiseg.simulate.copies import deformed_head
+from mastiseg.simulate.copies import deformed_head, write_example_dataset
 from mastiseg.write.nifti import write_scan
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -26,16 +29,39 @@ GRIDS = {
 FORMS = (".nii", ".nii.gz", "dicom")
 
 
-def scan_file(folder: Path, name: str, form: str = ".nii") -> Path:
-    """The path of an input, which is made on first use."""
-    path = folder / (f"{name}_dicom" if form == "dicom" else name + form)
-    if not path.exists():
-        scan = _make(name) if form == ".nii" else read_scan(scan_file(folder, name))
-        if form == "dicom":
+@dataclass(frozen=True)
+class Bench:
+    """What a run of the benchmarks works with. Inputs are made in ``folder`` on first use."""
+
+    folder: Path
+    names: list[str]
+    real_scans: list[Path]
+    label_python: str
+    nnunet_python: str
+
+    def scan(self, name: str, form: str = ".nii") -> Path:
+        path = self.folder / (f"{name}_dicom" if form == "dicom" else name + form)
+        if path.exists():
+            return path
+        if form == ".zip":
+            with zipfile.ZipFile(path, "w") as archive:
+                for file in self.scan(name, "dicom").iterdir():
+                    archive.write(file, file.name)
+        elif form == "dicom":
+            scan = read_scan(self.scan(name))
             save_series(path, ct_slices(scan.voxels, scan.grid.affine))
         else:
-            write_scan(path, scan)
-    return path
+            write_scan(path, _make(name) if form == ".nii" else read_scan(self.scan(name)))
+        return path
+
+    def dataset(self) -> Path:
+        path = self.folder / "dataset"
+        return path if path.exists() else write_example_dataset(path)
+
+    def empty(self, name: str) -> Path:
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        (self.folder / name).mkdir(parents=True)
+        return self.folder / name
 
 
 def _make(name: str) -> Scan:
@@ -49,8 +75,7 @@ def _make(name: str) -> Scan:
         box = np.s_[:, :, start : start + 64]
         slab = resample(head.voxels, head.grid, grid.crop(box), fill=-1000)
         if name == "whole_body":
-            slab[85:425, 140:370, grid.crop(box).to_patient([[0, 0, z] for z in range(slab.shape[2])])[:, 2] < -100] = (
-                30
-            )
+            heights_mm = grid.crop(box).to_patient([[0, 0, z] for z in range(slab.shape[2])])[:, 2]
+            slab[85:425, 140:370, heights_mm < -100] = 30
         voxels[box] = slab.astype(np.int16) + noise[:, :, : slab.shape[2]]
     return Scan(voxels, grid)

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 # A child starts with its parent's peak memory, so each command is started by a small process of its own.
@@ -15,6 +16,14 @@ _LAUNCHER = (
     "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
     "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_gb: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} ({self.peak_gb:.1f} GB)"
 
 
 def seconds(call: Callable[[], object], *, repeats: int = 5, warm_up: bool = True) -> float:
@@ -29,14 +38,14 @@ def seconds(call: Callable[[], object], *, repeats: int = 5, warm_up: bool = Tru
     return statistics.median(times)
 
 
-def command(*words: object, **environment: str) -> tuple[float, float]:
-    """The seconds and peak GB (on Linux) of ``python -m WORDS``."""
+def command(*words: object, **environment: str) -> Cost:
+    """The cost, on Linux, of ``python -m WORDS``."""
     line = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", *map(str, words)]
     done = subprocess.run(line, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     elapsed, kilobytes = map(float, done.stdout.split())
-    return elapsed, kilobytes * 1024 / 1e9
+    return Cost(elapsed, kilobytes * 1024 / 1e9)
 
 
 def table(*columns: str) -> Callable[..., None]:

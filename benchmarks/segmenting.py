@@ -1,0 +1,99 @@
+"""Timing the segmenting of one scan."""
+
+import subprocess
+import time
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+import mastiseg
+from baseline import baseline_seconds, tile_seconds
+from doors import by_bundle, by_command, in_python, label_server
+from inputs import FORMS, Bench
+from mastiseg.check.result import conclude
+from mastiseg.locate.crop import crop_to_jaws
+from mastiseg.outline.draw import draw
+from mastiseg.outline.score import score
+from mastiseg.write.nifti import write_mask
+from timing import ROOT, command, table
+
+_OLD_CPU = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+
+
+def baselines(bench: Bench) -> None:
+    print(f"One baseline tile takes {tile_seconds():.2f} s with {torch.get_num_threads()} threads.")
+    print(f"mastiseg --help takes {min(command('mastiseg', '--help') for _ in range(3)).seconds:.2f} s.", flush=True)
+    if bench.nnunet_python:
+        subprocess.run([bench.nnunet_python, ROOT / "benchmarks/nnunet_predictor.py"], check=True)
+
+
+def targets(bench: Bench) -> None:
+    row = table(
+        "Scan", "Form", "Baseline, s", "File to mask", "With measurements and report", "Whole command", "Peak, GB"
+    )
+    segmenter = mastiseg.Segmenter()
+    scans = {(name, form): bench.scan(name, form) for name in bench.names for form in FORMS}
+    for (name, form), path in (scans | {(path.name[:-7], ".nii.gz"): path for path in bench.real_scans}).items():
+        baseline = baseline_seconds(segmenter(path))
+        times = [in_python(bench, path, segmenter, measure=measure) for measure in (False, True)]
+        whole, peak_gb = by_command(bench, "segment", path)
+        row(name, form, baseline, *(f"{each:.2f}, {baseline / each:.0f}x" for each in (*times, whole)), peak_gb)
+
+
+def stages(bench: Bench) -> None:
+    segmenter = mastiseg.Segmenter()
+
+    def laps(name: str, form: str) -> list[float]:
+        path, clock = bench.scan(name, form), [time.perf_counter()]
+
+        def lap(value: object) -> object:
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+            clock.append(time.perf_counter())
+            return value
+
+        scan = lap(mastiseg.read_scan(path))
+        crop = lap(crop_to_jaws(scan, segmenter.network))
+        logits = lap(score(torch.from_numpy(crop.image_hu)[None, None], segmenter.network, segmenter.augment))
+        outline = lap(draw(logits[0], crop.grid, scan.grid, segmenter.muscles))
+        result = lap(conclude(scan, outline, segmenter.muscles, crop.jaws.to_head))
+        lap(write_mask(bench.folder / "mask.nii.gz", result.mask, scan))
+        return [later - earlier for earlier, later in pairwise(clock)]
+
+    reads = (f"Read {form}" for form in FORMS)
+    row = table("Scan, s", *reads, "Find and crop", "Network", "Draw", "Check", "Write", "Array to mask")
+    for name in bench.names:
+        times = np.median([[laps(name, form) for _ in range(3)] for form in FORMS], axis=1)
+        row(name, *(f"{each:.2f}" for each in (*times[:, 0], *times[1, 1:], times[1, 1:-1].sum())))
+
+
+def interfaces(bench: Bench) -> None:
+    """The doors that ``targets`` does not time. MONAI Label's store holds no DICOM, so that is uploaded as a zip."""
+    row, segmenter = (
+        table("Scan", "Form", "Bundle run", "MONAI Label, stored", "MONAI Label, uploaded"),
+        mastiseg.Segmenter(),
+    )
+    files = {name + form.replace(".", "_"): bench.scan(name, form) for name in bench.names for form in FORMS[:2]}
+    with label_server(bench, files) as server:
+        for name in bench.names:
+            baseline = baseline_seconds(segmenter(bench.scan(name)))
+            for form in FORMS:
+                costs = (
+                    by_bundle(bench, "inference", bench.scan(name, form)),
+                    server and form != "dicom" and server.stored(name + form.replace(".", "_")),
+                    server and server.uploaded(bench.scan(name, ".zip" if form == "dicom" else form)),
+                )
+                cells = (
+                    f"{c.seconds:.2f}, {baseline / c.seconds:.0f}x, {c.peak_gb:.1f} GB" if c else "" for c in costs
+                )
+                row(name, form, *cells)
+
+
+def options(bench: Bench) -> None:
+    augments = ("none", "mirror", "full")
+    row = table("Scan, s", *(f"--augment {each}" for each in augments), "Whole command", "The same with AVX2 only")
+    for name in ("ct", "cbct"):
+        path = bench.scan(name)
+        times = [in_python(bench, path, mastiseg.Segmenter(augment=each), measure=False) for each in augments]
+        row(name, *times, *(by_command(bench, "segment", path, **cpu) for cpu in ({}, _OLD_CPU)))
