@@ -16,7 +16,7 @@ _MARKS = (
     *(Events.GET_BATCH_STARTED, Events.GET_BATCH_COMPLETED, IterationEvents.FORWARD_COMPLETED),
     *(IterationEvents.LOSS_COMPLETED, IterationEvents.BACKWARD_COMPLETED, Events.ITERATION_COMPLETED),
 )
-_WARM_UP, _RUN_STEPS = 10, 100
+_WARM_UP, _RUN_STEPS = 16, 100
 
 
 def _now() -> float:
@@ -28,7 +28,7 @@ def _now() -> float:
 def steps(bench: Bench) -> None:
     parts = ("Load and augment", "Forward", "Loss", "Backward", "Optimiser")
     row = table("Recipe, ms", *parts, "Step", "Bare forward and backward", "Ratio", "20,000 steps, minutes")
-    for name, overlays, count in (("default", [], 200), ("reference", ["train_reference.json"], 60)):
+    for name, overlays, count in (("default", [], 320), ("reference", ["train_reference.json"], 80)):
         times_ms = 1000 * _step_times(bench, overlays, count)
         step, bare = times_ms[:-1].sum(), times_ms[-1]
         row(name, *times_ms[:-1], step, bare, step / bare, step * 20_000 / 60_000)

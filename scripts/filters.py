@@ -1,5 +1,6 @@
 """Separable filters as matrix products, which is the fastest form for small volumes on any device."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -9,10 +10,12 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 
-def filter_axes(volume: Tensor, matrices: list[Tensor]) -> Tensor:
-    """Multiply a 3D volume by one matrix along each axis."""
-    x, y, z = (matrix.to(volume.device) for matrix in matrices)
-    return torch.tensordot(x, y @ volume @ z.T, dims=1)
+def filter_axes(volume: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
+    """Multiply a volume by one matrix along each of its last three axes; None leaves an axis alone."""
+    x, y, z = (None if matrix is None else matrix.to(volume.device) for matrix in matrices)
+    volume = volume if z is None else volume @ z.T
+    volume = volume if y is None else y @ volume
+    return volume if x is None else (x @ volume.flatten(-2)).unflatten(-1, volume.shape[-2:])
 
 
 def gaussian_rows(positions: Tensor, size: int, sigma: float) -> Tensor:
@@ -29,11 +32,11 @@ def blur(volume: Tensor, sigmas: ArrayLike) -> Tensor:
 
 def spread(knots: np.ndarray, shape: tuple[int, ...], device: torch.device | None = None) -> Tensor:
     """Vectors on a lattice (x, y, z, 3), interpolated to a finer one with the same corners, as (3, x, y, z)."""
-    x, y, z = (_stretching(count, size, device) for count, size in zip(knots.shape, shape, strict=False))
-    vectors = torch.tensor(np.moveaxis(knots, -1, 0), dtype=torch.float32, device=device)
-    return (x @ (y @ (vectors @ z.T)).flatten(2)).view(3, *shape)
+    matrices = [_stretching(count, size, device) for count, size in zip(knots.shape, shape, strict=False)]
+    vectors = torch.tensor(np.moveaxis(knots, -1, 0).astype(np.float32, order="C"), device=device)
+    return filter_axes(vectors, matrices)
 
 
 @lru_cache(maxsize=64)
 def _stretching(count: int, size: int, device: torch.device | None) -> Tensor:
-    return interpolate(torch.eye(count, device=device)[None], size, mode="linear", align_corners=True)[0].T
+    return interpolate(torch.eye(count, device=device)[None], size, mode="linear", align_corners=True)[0].T.contiguous()

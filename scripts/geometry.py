@@ -147,6 +147,8 @@ class Grid:
 
 def canonical(array: np.ndarray, grid: Grid) -> tuple[np.ndarray, Grid]:
     """A view of the array, and its grid, with the axes nearest to right, front and up, in that order."""
+    if np.diag(grid.axes).min() > 0.9:  # The usual case, which takes nibabel a while to see.
+        return array, grid
     orientation = io_orientation(grid.affine)
     view = apply_orientation(array, orientation)
     return view, Grid(view.shape, grid.affine @ inv_ornt_aff(orientation, grid.shape))

@@ -21,16 +21,20 @@ class Sampler:
 
     def __init__(self, indices: Tensor, shape: tuple[int, ...]) -> None:
         self.shape, self.result_shape = shape, indices.shape[1:]
-        lines = indices.flatten(1)
-        self.indices = [line.clamp(0, size - 1) for line, size in zip(lines, shape, strict=True)]
-        x, y, z = (torch.sub(line, kept).abs_() for line, kept in zip(lines, self.indices, strict=True))
-        self.beyond = torch.maximum(x, torch.maximum(y, z, out=y), out=x) > 0.5
+        self.indices = list(indices.flatten(1))
+        self._beyond: Tensor | None = None
+        for axis, (line, size) in enumerate(zip(self.indices, shape, strict=True)):
+            if line.is_cpu and line.min() >= 0 and line.max() <= size - 1:  # On a GPU, asking would cost more.
+                continue
+            self.indices[axis] = line.clamp(0, size - 1)
+            beyond = (line - self.indices[axis]).abs_() > 0.5
+            self._beyond = beyond if self._beyond is None else beyond.logical_or_(self._beyond)
 
     def nearest(self, volume: Tensor, *, fill: int = 0) -> Tensor:
         """The value of the nearest voxel, in the volume's own type."""
         x, y, z = (line.round().int() for line in self.indices)
         flat = z.add_(y.add_(x, alpha=self.shape[1]), alpha=self.shape[2])
-        return volume.reshape(-1).index_select(0, flat).masked_fill_(self.beyond, fill).view(self.result_shape)
+        return self._filled(volume.reshape(-1).index_select(0, flat), fill)
 
     def linear(self, volume: Tensor, *, fill: float | None = None) -> Tensor:
         """Trilinear values as float32; without ``fill``, the outer voxels reach on for ever.
@@ -50,5 +54,9 @@ class Sampler:
         picture = volume.as_strided((parts, 2, height, columns), (0, rows * columns * (planes > 1), columns, 1))
         places = torch.view_as_real(torch.complex(across, down)).view(parts, 1, -1, 2)
         here, further = grid_sample(picture, places, padding_mode="border", align_corners=False)[:, :, 0].unbind(1)
-        values = here.lerp(further, (self.indices[slow] - plane).view(parts, -1)).view(-1)
-        return (values if fill is None else values.masked_fill_(self.beyond, fill)).view(self.result_shape)
+        return self._filled(here.lerp(further, (self.indices[slow] - plane).view(parts, -1)).view(-1), fill)
+
+    def _filled(self, values: Tensor, fill: float | None) -> Tensor:
+        if fill is not None and self._beyond is not None:
+            values.masked_fill_(self._beyond, fill)
+        return values.view(self.result_shape)

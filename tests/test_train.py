@@ -82,6 +82,15 @@ def test_deep_loss_brings_the_label_down_to_each_scale():
     assert loss([label.float(), torch.tensor([1.0, 0]).expand(1, 1, 2, 2, 2)], label) == 0.25
 
 
+def test_deep_loss_scores_one_voxel_of_each_block_against_its_own_label():
+    label = torch.randint(1, 9, (2, 1, 4, 6, 8), dtype=torch.uint8)
+    output = (2.0 * label).contiguous(memory_format=torch.channels_last_3d).requires_grad_()
+    DeepLoss(torch.nn.MSELoss(reduction="sum"), weights=[1], stride=2)([output], label).backward()
+    scored = output.grad != 0
+    assert (torch.nn.functional.avg_pool3d(scored.float(), 2) == 1 / 8).all()
+    assert torch.equal(output.grad, 2.0 * label * scored)
+
+
 def test_muon_steps_along_the_orthogonal_factor():
     torch.manual_seed(0)
     kernel = torch.randn(8, 4, 3, 3, 3) * torch.linspace(0.2, 3, 8).view(-1, 1, 1, 1, 1)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from ..geometry import Grid, affine_from
 from .shape import SPACING_MM, Shape
@@ -45,11 +44,20 @@ def morphology_of(shape: Shape, axes: np.ndarray | None = None) -> Morphology:
     return Morphology(length_mm, width_mm, thickness_mm, cross_section_mm2, axes)
 
 
+def _smoothed(values: np.ndarray) -> np.ndarray:
+    """A Gaussian blur with zeros beyond the ends. Importing scipy's would take longer than all the measuring."""
+    sigma = _PEAK_SMOOTHING_MM / SPACING_MM
+    for size in values.shape:
+        offsets = (np.arange(size)[:, None] - np.arange(size)) / sigma
+        values = np.tensordot(values, np.exp(-(offsets**2) / 2) / (sigma * np.sqrt(2 * np.pi)), (0, 0))
+    return values
+
+
 def _greatest(values: np.ndarray, doubt: float) -> float:
     """The top of a map of chords or a line of areas. Within ``doubt``, a fit to the slopes around it decides."""
-    once = gaussian_filter(values, _PEAK_SMOOTHING_MM / SPACING_MM, mode="constant")
+    once = _smoothed(values)
     # A second pass gives back what smoothing takes off a rounded top.
-    peak = (2 * once - gaussian_filter(once, _PEAK_SMOOTHING_MM / SPACING_MM, mode="constant")).max()
+    peak = (2 * once - _smoothed(once)).max()
     # For an ellipsoid, the areas and the squares of the chords are quadratic.
     power, upper = values.ndim, once >= 0.4 * once.max()
     places = np.column_stack([np.ones(upper.sum()), np.argwhere(upper)])

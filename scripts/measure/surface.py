@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import skimage
 import torch
-from skimage.measure import marching_cubes
 
 from ..filters import blur
 from .shape import Shape
@@ -32,7 +32,7 @@ def surface_of(shape: Shape) -> Surface:
         offsets = field - np.float32(level)
         # A value right at the level would put several vertices in one place, and pinch the surface.
         offsets += np.copysign(np.float32(1e-3) * ordered[0], offsets)
-        vertices, faces, normals, _ = marching_cubes(offsets, 0.0)
+        vertices, faces, normals, _ = skimage.measure.marching_cubes(offsets, 0.0)
         vertices_mm = shape.grid.to_patient(vertices - 1)
         corners = (vertices_mm - vertices_mm[0])[faces]
         volume_ml = (corners[:, 0] * np.cross(corners[:, 1], corners[:, 2])).sum() / 6000

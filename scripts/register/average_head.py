@@ -79,8 +79,8 @@ def _mean(heads: list[Head], volumes: list[np.ndarray], steps: np.ndarray, grid:
         sampler = warp(step, _COARSE, grid.shape, head.grid)
         # Fading towards a scan's edge leaves no seam there.
         offsets = [(2 * line + 1) / size - 1 for line, size in zip(sampler.indices, head.grid.shape, strict=True)]
-        edge = torch.stack(offsets).abs().amax(0).masked_fill(sampler.beyond, 1)
-        weight = ((1 - edge) * 15).clamp(0, 1).view(grid.shape).numpy()
+        fading = ((1 - torch.stack(offsets).abs().amax(0)) * 15).clamp(0, 1).view(grid.shape).numpy()
+        weight = fading * warped(np.ones(head.grid.shape, np.float32), sampler)
         total += weight * warped(volume, sampler)
         count += weight
     return total / np.maximum(count, 1e-6)

@@ -68,10 +68,10 @@ class RandResolutiond(_RandomLook):
         steps = voxel_mm / self.spacing_mm
         return filter_axes(image, [self._coarse(*axis) for axis in zip(image.shape, steps, strict=True)])
 
-    def _coarse(self, size: int, step: float) -> Tensor:
+    def _coarse(self, size: int, step: float) -> Tensor | None:
         """Sample an axis at a coarse step, and interpolate it back as inference would."""
         if step <= 1:
-            return torch.eye(size)
+            return None
         centres = torch.arange(-self.R.rand() * step, size + step, step)
         back = (1 - (torch.arange(size)[:, None] - centres).abs() / step).clamp(min=0)
         return back @ gaussian_rows(centres, size, step * self.R.uniform(0.15, 0.35))
@@ -81,9 +81,9 @@ class RandGreyScaled(_RandomLook):
     """What differs between CT scanners: a little gain, offset, shading and noise, and the density of bone."""
 
     def change(self, image: Tensor) -> Tensor:
-        image = (image - SOFT_TISSUE_HU) * np.exp(self.R.normal(0, 0.1))
-        image += (image - 150).clamp_(min=0) * self.R.uniform(-0.35, 0.35)
-        image += self.field(image, self.R.uniform(20, 60)) * self.R.uniform(0, 15)
+        image = (image - SOFT_TISSUE_HU).mul_(np.exp(self.R.normal(0, 0.1)))
+        image.add_((image - 150).clamp_(min=0), alpha=self.R.uniform(-0.35, 0.35))
+        image.add_(self.field(image, self.R.uniform(20, 60)), alpha=self.R.uniform(0, 15))
         image.add_(self.noise(image), alpha=25 * self.R.rand() ** 2)
         return image.add_(SOFT_TISSUE_HU + self.R.normal(0, 12))
 
@@ -107,14 +107,14 @@ class RandConeBeamLookd(_RandomLook):
     def change(self, image: Tensor) -> Tensor:
         uniform = self.R.uniform
         image = image - SOFT_TISSUE_HU
-        image -= image.clamp(-uniform(120, 200), uniform(30, 100)) * uniform(0, 0.65)
+        image.sub_(image.clamp(-uniform(120, 200), uniform(30, 100)), alpha=uniform(0, 0.65))
         image = blur(image, uniform(0.2, 0.9) / self.spacing_mm)
-        image += blur(image.clamp(max=1500), uniform(2, 10) / self.spacing_mm) * uniform(-0.05, 0.3)
-        tissue = (image / -AIR_HU + 1).clamp_(0.2, 1)
-        shading = self.field(image, uniform(25, 70)) * uniform(10, 100)
-        shading += self.field(image, uniform([8, 8, 4], [25, 25, 25])) * uniform(0, 30)
+        image.add_(blur(image.clamp(max=1500), uniform(2, 10) / self.spacing_mm), alpha=uniform(-0.05, 0.3))
+        tissue = (image / -AIR_HU).add_(1).clamp_(0.2, 1)
+        shading = self.field(image, uniform(25, 70)).mul_(uniform(10, 100))
+        shading.add_(self.field(image, uniform([8, 8, 4], [25, 25, 25])), alpha=uniform(0, 30))
         noise = blur(self.noise(image), uniform(0.2, 0.9) / self.spacing_mm)
-        image += tissue * (shading + noise * (uniform(5, 40) / noise[::4].std()))
+        image.addcmul_(tissue, shading.add_(noise.mul_(uniform(5, 40) / noise[::4].std())))
         return image.mul_(np.exp(uniform(-0.4, 0.3))).add_(SOFT_TISSUE_HU + self.R.normal(0, 25))
 
 

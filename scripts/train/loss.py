@@ -1,6 +1,7 @@
 """Deep supervision."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,10 +26,13 @@ class DeepLoss(nn.Module):
         for output, weight in zip(outputs, self.weights, strict=True):
             if output.shape[2:] == label.shape[2:]:
                 starts = torch.randint(self.stride, (3,)).tolist()
-                kept = (slice(None), *(slice(start, None, self.stride) for start in starts))
-                # Slicing with channels last keeps the gradient in the network's memory layout.
-                output, target = (each.movedim(1, -1)[kept].movedim(-1, 1) for each in (output, label))
+                kept: Any = (..., *(slice(start, None, self.stride) for start in starts))
+                # Slicing axis by axis would fill a gradient for each, and not in the network's memory layout.
+                part, target = output.detach()[kept], label[kept]
+                output = output.as_strided(part.shape, part.stride(), part.storage_offset())
             else:
                 target = interpolate(label, output.shape[2:], mode="nearest-exact")
-            terms.append(weight * self.loss(output.float().contiguous(), target))
+            terms.append(
+                weight * self.loss(output.to(torch.float32, memory_format=torch.contiguous_format).contiguous(), target)
+            )
         return torch.stack(terms).sum() / sum(self.weights)

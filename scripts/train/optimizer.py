@@ -40,11 +40,13 @@ class Muon(torch.optim.Optimizer):
 
     def _muon(self, kernels: list[Any], lr: float, weight_decay: float) -> None:
         """One step for kernels with one number of outputs, which share the search for their orthogonal form."""
-        gradients, momenta = [k.grad for k in kernels], [self.state[k]["momentum"] for k in kernels]
-        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
-        # Kernels are channels-last, so this order flattens them without a copy.
-        ahead = [each.movedim(1, -1).flatten(1) for each in torch._foreach_lerp(gradients, momenta, _MOMENTUM)]
-        factors = whitening(torch.stack([matrix @ matrix.T for matrix in ahead]))
+        ahead, grams = [], []
+        for kernel in kernels:
+            momentum = self.state[kernel]["momentum"].lerp_(kernel.grad, 1 - _MOMENTUM)
+            # The gradient is used up. Kernels are channels-last, so this order flattens them without a copy.
+            ahead.append(kernel.grad.lerp_(momentum, _MOMENTUM).movedim(1, -1).flatten(1))
+            grams.append(ahead[-1] @ ahead[-1].T)
+        factors = whitening(torch.stack(grams))
         for kernel, factor, matrix in zip(kernels, factors, ahead, strict=True):
             step = lr * _ADAM_UPDATE_RMS * matrix.shape[1] ** 0.5
             kernel.movedim(1, -1).view(matrix.shape).addmm_(factor, matrix, beta=1 - lr * weight_decay, alpha=-step)
@@ -52,11 +54,9 @@ class Muon(torch.optim.Optimizer):
     def _adam(self, parameters: list[Any], lr: float) -> None:
         states, gradients = [self.state[p] for p in parameters], [p.grad for p in parameters]
         momenta, squares = ([state[name] for state in states] for name in ("momentum", "square"))
-        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
-        torch._foreach_lerp_(squares, torch._foreach_mul(gradients, gradients), 1 - _ADAM_BETA2)
-        spreads = torch._foreach_sqrt(torch._foreach_div(squares, 1 - _ADAM_BETA2 ** states[0]["steps"]))
-        torch._foreach_add_(spreads, 1e-8)
-        torch._foreach_addcdiv_(parameters, momenta, spreads, -lr / (1 - _MOMENTUM ** states[0]["steps"]))
+        steps = [parameters[0].new_tensor(states[0]["steps"])] * len(parameters)
+        rates: dict[str, Any] = {"lr": lr, "beta1": _MOMENTUM, "beta2": _ADAM_BETA2, "weight_decay": 0.0, "eps": 1e-8}
+        torch._fused_adam_(parameters, gradients, momenta, squares, [], steps, **rates, amsgrad=False, maximize=False)
 
 
 def whitening(grams: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """The parts of a training step that MONAI's engine lacks."""
 
+import ctypes
+import platform
 from typing import Any
 
 import torch
@@ -11,10 +13,21 @@ from torch import Tensor, nn
 from ..network.device import fast_dtype
 from ..network.layers import Unit
 
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # glibc's malloc.h
+
 
 def stack_patches(patches: list[dict[str, Any]]) -> dict[str, Tensor]:
     """A batch of plain tensors. MONAI's MetaTensor would slow every layer of the network."""
     return {key: torch.stack([patch[key].as_subclass(Tensor) for patch in patches]) for key in ("image", "label")}
+
+
+class KeepFreedMemory:
+    """From the first step on, keeps glibc from returning freed tensors to the system, only to fault them in again."""
+
+    def attach(self, engine: Engine) -> None:
+        if platform.libc_ver()[0] == "glibc":
+            for setting in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+                engine.add_event_handler(Events.STARTED, lambda _, pair: ctypes.CDLL(None).mallopt(*pair), setting)
 
 
 class MixedPrecisionInferer(Inferer):

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import skimage
 from pydicom.dataset import Dataset
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset
 from pydicom.uid import SegmentationStorage, generate_uid
 from pydicom.valuerep import DS
-from skimage.color import rgb2lab
 
 from ..check.result import Segmentation
 from ..geometry import LPS_TO_RAS, Box, Grid
@@ -108,7 +108,7 @@ def _dimensions() -> Dataset:
 def _segment(number: int, muscle: Muscle, result: Segmentation) -> Dataset:
     kind = _code(muscle.snomed, "SCT", muscle.meaning)
     kind.SegmentedPropertyTypeModifierCodeSequence = [_code(SIDE_SNOMED[muscle.side], "SCT", muscle.side.title())]
-    lab = (rgb2lab(np.divide(muscle.colour, 255)) + np.array([0, 128, 128])) * 65535 / [100, 255, 255]
+    lab = (skimage.color.rgb2lab(np.divide(muscle.colour, 255)) + np.array([0, 128, 128])) * 65535 / [100, 255, 255]
     return item(
         SegmentNumber=number,
         SegmentLabel=muscle.name,
