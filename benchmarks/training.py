@@ -35,7 +35,10 @@ def steps(bench: Bench) -> None:
 
 
 def _step_times(bench: Bench, overlays: list[str], count: int) -> np.ndarray:
-    """The mean seconds of each part of a step, and of a bare pass that follows it and so meets the same load."""
+    """The mean seconds of each part of a step, and of a bare pass that follows it and so meets the same load.
+
+    The bare pass scores every voxel, whatever the recipe does.
+    """
     settings = {"dataset_dir": str(bench.dataset()), "output_dir": str(bench.empty("out")), "simulations": 0}
     parser = parse_config(["train.json", *overlays], settings | {"epochs": 1, "epoch_length": count})
     trainer, marks = parser.get_parsed_content("train#trainer"), []

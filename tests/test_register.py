@@ -96,5 +96,5 @@ def test_the_atlas_with_the_average_head(tmp_path, head, head_file):
 
 
 def test_a_missing_extra_gives_the_install_command():
-    with pytest.raises(MastisegError, match=r'pip install "\.\[atlas\]"'):
-        require("no_such_module", "atlas")
+    with pytest.raises(MastisegError, match="pip install itk-elastix"):
+        require("no_such_module", "atlas", "itk-elastix")

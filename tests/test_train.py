@@ -12,11 +12,13 @@ from mastiseg.bundle.workflow import parse_config
 from mastiseg.files import sha256
 from mastiseg.muscles import MIRRORED_VALUES
 from mastiseg.network.checkpoint import load_network
+from mastiseg.network.model import MuscleNet
 from mastiseg.simulate.copies import deformed_head
 from mastiseg.train.cases import find_cases, split_cases
 from mastiseg.train.loss import DeepLoss
 from mastiseg.train.optimizer import Muon, whitening
 from mastiseg.train.run_folder import RunFolder
+from mastiseg.train.steps import ScoreOneCorner
 
 TINY = ("--epoch-length", 2, "--batch-size", 2, "--patch-size", "[32,32,32]", "--simulations", 0)
 
@@ -82,13 +84,16 @@ def test_deep_loss_brings_the_label_down_to_each_scale():
     assert loss([label.float(), torch.tensor([1.0, 0]).expand(1, 1, 2, 2, 2)], label) == 0.25
 
 
-def test_deep_loss_scores_one_voxel_of_each_block_against_its_own_label():
-    label = torch.randint(1, 9, (2, 1, 4, 6, 8), dtype=torch.uint8)
-    output = (2.0 * label).contiguous(memory_format=torch.channels_last_3d).requires_grad_()
-    DeepLoss(torch.nn.MSELoss(reduction="sum"), weights=[1], stride=2)([output], label).backward()
-    scored = output.grad != 0
-    assert (torch.nn.functional.avg_pool3d(scored.float(), 2) == 1 / 8).all()
-    assert torch.equal(output.grad, 2.0 * label * scored)
+@pytest.mark.parametrize("architecture", ["rsu", "unet_pair"])
+def test_every_corner_is_scored_as_in_the_whole_output_and_against_its_own_label(architecture):
+    torch.manual_seed(0)
+    network, image = MuscleNet(architecture=architecture).eval(), torch.rand(1, 1, 8, 10, 12)
+    batch, corners = {"image": image, "label": network(image)}, set()
+    for _ in range(40):
+        inputs, expected, arguments, _ = ScoreOneCorner()(batch)
+        torch.testing.assert_close(network(inputs, *arguments), expected)
+        corners.add(expected.storage_offset())
+    assert len(corners) == 8
 
 
 def test_muon_steps_along_the_orthogonal_factor():

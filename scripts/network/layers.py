@@ -47,6 +47,11 @@ def halve(x: Tensor) -> Tensor:
     return max_pool3d(x, [2, 2, 2], ceil_mode=True)
 
 
+def at_corner(x: Tensor, corner: int) -> Tensor:
+    """One voxel of each 2 x 2 x 2 block. The three bits of ``corner`` say which, with x first."""
+    return x[:, :, corner // 4 :: 2, corner // 2 % 2 :: 2, corner % 2 :: 2]
+
+
 def join(coarse: Tensor, fine: Tensor) -> Tensor:
     """The coarse features at twice their resolution, beside the fine ones."""
     doubled = interpolate(coarse, scale_factor=2.0)

@@ -70,9 +70,12 @@ class MuscleNet(nn.Module):
         self.outliner = RSUNet(classes, widths, inner_widths) if architecture == "rsu" else UNetPair(classes, widths)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
-    def forward(self, image: Tensor) -> Tensor | list[Tensor]:
-        """Logits; in training, a list of them with one entry for each supervised output."""
-        outputs = self.outliner(image)
+    def forward(self, image: Tensor, corner: int | None = None) -> Tensor | list[Tensor]:
+        """Logits; in training, a list of them with one entry for each supervised output.
+
+        With ``corner``, only that voxel of each 2 x 2 x 2 block is scored.
+        """
+        outputs = self.outliner(image, corner)
         if self.training:
             return outputs
         return outputs[0]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv3d
 
 from .layers import Unit, halve, join
 
@@ -64,8 +65,8 @@ class RSUNet(nn.Module):
         )
         self.head = nn.Conv3d(2 * widths[0], 8 * outputs, 1)
 
-    def forward(self, image: Tensor) -> list[Tensor]:
-        """The output at full resolution; in training also those of the coarser stages, finest first."""
+    def forward(self, image: Tensor, corner: int | None = None) -> list[Tensor]:
+        """The output at full resolution, or ``at_corner`` of it; in training also the coarser stages', finest first."""
         n, _, a, b, c = image.shape
         blocks = image.reshape(n, a // 2, 2, b // 2, 2, c // 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
         x = blocks.reshape(n, a // 2, b // 2, c // 2, 8).permute(0, 4, 1, 2, 3)
@@ -78,7 +79,13 @@ class RSUNet(nn.Module):
             if self.training:
                 outputs.insert(0, decoder.side(x))  # type: ignore[operator]
             x = decoder(x, skips[-2 - stage])
-        x = self.head(torch.cat([x, skips[0]], dim=1)).permute(0, 2, 3, 4, 1)
+        x = torch.cat([x, skips[0]], dim=1)
+        if corner is not None:
+            weight, bias = self.head.weight, self.head.bias
+            assert bias is not None
+            outputs.insert(0, conv3d(x, weight.chunk(8)[corner], bias.chunk(8)[corner]))
+            return outputs
+        x = self.head(x).permute(0, 2, 3, 4, 1)
         blocks = x.reshape(n, a // 2, b // 2, c // 2, 2, 2, -1).permute(0, 1, 4, 2, 5, 3, 6)
         outputs.insert(0, blocks.reshape(n, a, b, c, -1).permute(0, 4, 1, 2, 3))
         return outputs

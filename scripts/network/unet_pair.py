@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .layers import Unit, halve, join
+from .layers import Unit, at_corner, halve, join
 
 
 class _UNet(nn.Module):
@@ -39,8 +39,10 @@ class UNetPair(nn.Module):
         self.plain = _UNet(outputs, widths, dilation=1)
         self.dilated = _UNet(outputs, widths, dilation=2)
 
-    def forward(self, image: Tensor) -> list[Tensor]:
+    def forward(self, image: Tensor, corner: int | None = None) -> list[Tensor]:
         plain, dilated = self.plain(image), self.dilated(image)
+        if corner is not None:
+            plain, dilated = at_corner(plain, corner), at_corner(dilated, corner)
         if self.training:
             return [plain, dilated]
         return [torch.log((plain.float().softmax(1) + dilated.float().softmax(1)) / 2 + 1e-8)]

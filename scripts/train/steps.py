@@ -6,12 +6,13 @@ from typing import Any
 
 import torch
 from ignite.engine import Engine, Events
+from monai.engines import PrepareBatch, default_prepare_batch
 from monai.handlers import ValidationHandler
 from monai.inferers import Inferer
 from torch import Tensor, nn
 
 from ..network.device import fast_dtype
-from ..network.layers import Unit
+from ..network.layers import Unit, at_corner
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # glibc's malloc.h
 
@@ -19,6 +20,18 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # glibc's malloc.h
 def stack_patches(patches: list[dict[str, Any]]) -> dict[str, Tensor]:
     """A batch of plain tensors. MONAI's MetaTensor would slow every layer of the network."""
     return {key: torch.stack([patch[key].as_subclass(Tensor) for patch in patches]) for key in ("image", "label")}
+
+
+class ScoreOneCorner(PrepareBatch):
+    """Has each step score one voxel, drawn at random, of every 2 x 2 x 2 block.
+
+    Neighbouring voxels teach much the same, and on a CPU the loss over all of them is a large part of a step.
+    """
+
+    def __call__(self, batchdata: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
+        image, label = default_prepare_batch(batchdata, device, non_blocking, **kwargs)
+        corner = int(torch.randint(8, ()))
+        return image, at_corner(label, corner), (corner,), {}  # type: ignore[arg-type]
 
 
 class KeepFreedMemory:
@@ -38,7 +51,7 @@ class MixedPrecisionInferer(Inferer):
         # oneDNN gives garbage bfloat16 gradients where a small patch has shrunk to less than a kernel.
         tiny = inputs.is_cpu and min(inputs.shape[2:]) <= 32
         with torch.autocast(inputs.device.type, dtype, enabled=dtype != torch.float32 and not tiny):
-            return network(inputs)
+            return network(inputs, *args)
 
 
 class ValidateToTheEnd(ValidationHandler):
