@@ -50,21 +50,23 @@ def resample(
 
 def resample_labels(labels: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     """A uint8 label map on another grid, with outlines interpolated between the old voxels."""
-    result = np.zeros(target.shape, np.uint8)
-    best, total = np.zeros((2, *target.shape), np.float32)
+    whole = np.zeros(target.shape, np.uint8, order="F")
     outer = grow(bounding_box(labels), 2, source.shape)
     labels, source = labels[outer], source.crop(outer)
+    region = target.box_around(source.corners_mm())
+    result, target = whole[region], target.crop(region)
+    best, total = (np.zeros(target.shape, np.float32, order="F") for _ in range(2))
     for value in np.unique(labels[labels > 0]):
         inside = labels == value
         here = grow(bounding_box(inside), 2, source.shape)
         there = target.box_around(source.crop(here).corners_mm())
         if target.crop(there).size:
             share = resample(inside[here], source.crop(here), target.crop(there))
-            result[there][share > best[there]] = value
-            best[there] = np.maximum(best[there], share)
+            np.copyto(result[there], value, where=share > best[there])
+            np.maximum(best[there], share, out=best[there])
             total[there] += share
-    result[total < 0.5] = 0
-    return result
+    result *= total >= 0.5
+    return whole
 
 
 def _parallel(source: Grid, target: Grid) -> bool:
