@@ -192,6 +192,7 @@ def test_measuring_the_models_own_mask_is_no_correction_and_loses_nothing(tmp_pa
     assert cli("measure", scan, out / "a/a_seg.nii.gz", "--output", out) == 0
     assert [(out / name).read_text() for name in ("measurements.csv", "a/report.html")] == before
     assert cli("segment", scan, "--output", out, "--formats", "nrrd") == 0
+    assert (out / "measurements.csv").read_text() == before[0]
     assert cli("measure", scan, shutil.copy(out / "a/a_seg.nii.gz", tmp_path), "--output", out) == 0
     assert "a mask that you gave" in (out / "a/report.html").read_text()
     assert cli("segment", scan, "--output", out, "--formats", "stl") == 1

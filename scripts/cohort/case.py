@@ -39,7 +39,7 @@ def segment_case(
             return _outcome(folder, "skipped", "done before")
         _require_uncorrected(folder)
 
-    scan = (scan or read()).vouched_for(options.conventional_ct)
+    scan = (scan or read()).vouched_for(options.conventional_ct or (bool(old) and old["scan"]["conventional_ct"]))
     require_formats_possible(scan, options)
     result = method.outline(scan)
     seconds = perf_counter() - started

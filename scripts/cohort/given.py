@@ -35,14 +35,10 @@ def write_given(
     if not options.overwrite:
         folder.require_same(scan=fingerprint)
     earlier = folder.record if folder.record and folder.record["scan"]["fingerprint"] == fingerprint else {}
-    if earlier:
+    if earlier and not options.overwrite:
         result = replace(result, scan=result.scan.vouched_for(earlier["scan"]["conventional_ct"]))
     uncorrected = bool(earlier) and result.checks.passed and folder.holds_models_mask(mask)
-    if uncorrected:
-        certainty = {m: earlier["certainty"][m.name] for m in result.muscles if m.name in earlier["certainty"]}
-        muscles = tuple(muscle for muscle in MUSCLES if muscle.name in earlier["method"]["muscles"])
-        checks = replace(result.checks, outside=frozenset(muscles) - set(result.muscles))
-        result = replace(result, muscles=muscles, checks=checks, certainty=certainty, automatic=True)
+    result = _as_the_model_left_it(result, earlier) if uncorrected else result
     with naming(scan), folder.staging() as staging:
         require_formats_possible(result.scan, options)
         parts, shipped = wanted_parts(options, trusted=True), uncorrected and is_shipped(earlier["method"])
@@ -54,3 +50,11 @@ def write_given(
         folder.commit(staging, record, keep_others=bool(earlier), overwrite=options.overwrite)
     write_summary(output, [], measure=options.measure, report=options.report)
     return folder.path
+
+
+def _as_the_model_left_it(result: Segmentation, record: dict[str, Any]) -> Segmentation:
+    """The result of the model's own mask, with what the record knows and the file does not."""
+    muscles = tuple(muscle for muscle in MUSCLES if muscle.name in record["method"]["muscles"])
+    certainty = {muscle: record["certainty"][muscle.name] for muscle in muscles if muscle.name in record["certainty"]}
+    checks = replace(result.checks, outside=frozenset(muscles) - set(result.muscles))
+    return replace(result, muscles=muscles, checks=checks, certainty=certainty, automatic=True)

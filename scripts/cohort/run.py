@@ -52,9 +52,7 @@ def segment_cohort(
 
 def require_all_ok(outcomes: list[CaseOutcome]) -> None:
     """Raise one error that lists every case without a good result."""
-    if failed := [
-        f"{outcome.case}: {outcome.cause.removeprefix(f'{outcome.case}: ')}" for outcome in outcomes if not outcome.ok
-    ]:
+    if failed := [f"{each.case}: " + each.cause.removeprefix(f"{each.case}: ") for each in outcomes if not each.ok]:
         raise MastisegError(listing(failed, len(outcomes), "have no good result"))
 
 
