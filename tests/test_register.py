@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from helpers import array_of, cli, mean_dice, motion, rows_of, save_nifti
 from mastiseg import InputError, MastisegError, Scan
 from mastiseg.extras import require
+from mastiseg.files import AVERAGE_LABELS
 from mastiseg.geometry import Grid, transform
 from mastiseg.register.pair import register_pair
 from mastiseg.simulate.cbct import simulate_cbct
@@ -98,3 +99,14 @@ def test_the_atlas_with_the_average_head(tmp_path, head, head_file):
 def test_a_missing_extra_gives_the_install_command():
     with pytest.raises(MastisegError, match="pip install itk-elastix"):
         require("no_such_module", "atlas", "itk-elastix")
+
+
+def test_the_average_of_one_head_is_symmetric_and_keeps_its_muscles(tmp_path, head):
+    pytest.importorskip("itk")
+    for kind, array in (("images", head[0].voxels), ("labels", head[1].values)):
+        save_nifti(tmp_path / f"{kind}Tr/a.nii", array, head[0].grid.affine)
+    assert cli("average", tmp_path, "--output", tmp_path) == 0
+    image, labels = (array_of(tmp_path / f"average_head{end}.nii.gz") for end in ("", "_labels"))
+    assert np.array_equal(labels == 1, labels[::-1] == 2)
+    assert 30 < np.median(image[labels > 0]) < 90
+    assert mean_dice(labels, array_of(AVERAGE_LABELS)) > 0.8
