@@ -95,6 +95,10 @@ def test_a_whole_study(tmp_path):
     assert cli("study", tmp_path / "study.json", "--output", out) == 0
     assert sorted(path.stem for path in out.glob("*.csv")) == ["metrics", "summary", "volume_agreement"]
     assert len(list(out.glob("*.svg"))) == 4
+    for name in ("dose_differences", "scores"):
+        (out / f"{name}.csv").write_text("muscle,mine\n")
+    assert cli("study", tmp_path / "study.json", "--output", out) == 0
+    assert [(out / f"{name}.csv").read_text() for name in ("dose_differences", "scores")] == ["muscle,mine\n"] * 2
 
 
 def test_a_mistyped_key_is_named(tmp_path, capsys):

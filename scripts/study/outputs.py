@@ -7,7 +7,7 @@ import numpy as np
 
 from ..report.pages import write_page
 from ..report.plots import new_plot, plain, save_plot
-from ..write.tables import renew_csv
+from ..write.tables import write_csv
 from .analysis import TESTED, by_patient, kinds_in, modality_pairs, study_tables, volume_pairs
 from .observations import Observations, Row, observe
 from .plan import Plan, read_plan
@@ -24,11 +24,11 @@ def run_study(study: str | Path, output: str | Path) -> dict[str, list[Row]]:
         logger.warning("%s", note)
     tables = study_tables(seen, plan)
     long = {"metrics": seen.metrics, "observer_metrics": seen.observer_metrics, "dose_differences": seen.doses}
+    _remove_earlier_study(output, [name for name, rows in (long | tables).items() if not rows])
     for name, rows in (long | tables).items():
-        renew_csv(output / f"{name}.csv", rows)
+        if rows:
+            write_csv(output / f"{name}.csv", rows)
     tables = {name: rows for name, rows in tables.items() if rows}
-    for stale in output.glob("bland_altman_*_[0-9]*.svg"):
-        stale.unlink()
     kinds = kinds_in(seen.metrics)[:-1]
     figures = [_box_plot(seen, plan, measure, output / f"box_{measure}.svg") for measure in TESTED]
     for number, method in enumerate(plan.methods, 1):
@@ -42,6 +42,16 @@ def run_study(study: str | Path, output: str | Path) -> dict[str, list[Row]]:
                 figures.append(_bland_altman(pairs, label, f"{plain(method)}: {difference}", path))
     write_page(output / "study.html", "study.html", tables=tables, figures=figures, notes=seen.notes, tested=TESTED)
     return tables
+
+
+def _remove_earlier_study(output: Path, unused_tables: list[str]) -> None:
+    """Remove what an earlier study left. A table of the same name may be the user's, or the dose command's."""
+    if not (output / "study.html").exists():
+        return
+    paths = (output / f"{name}.csv" for name in unused_tables)
+    tables = [path for path in paths if path.is_file() and path.read_bytes().startswith(b"method,")]
+    for path in (*tables, *output.glob("bland_altman_*_[0-9]*.svg")):
+        path.unlink()
 
 
 def _box_plot(seen: Observations, plan: Plan, measure: str, path: Path) -> str:
