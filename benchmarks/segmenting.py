@@ -1,7 +1,6 @@
 """Timing the segmenting of one scan."""
 
 import subprocess
-import time
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +15,7 @@ from mastiseg.locate.crop import crop_to_jaws
 from mastiseg.outline.draw import draw
 from mastiseg.outline.score import score
 from mastiseg.write.nifti import write_mask
-from timing import ROOT, command, table
+from timing import ROOT, command, now, table
 
 _OLD_CPU = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
@@ -45,12 +44,10 @@ def stages(bench: Bench) -> None:
     segmenter = mastiseg.Segmenter()
 
     def laps(name: str, form: str) -> list[float]:
-        path, clock = bench.scan(name, form), [time.perf_counter()]
+        path, clock = bench.scan(name, form), [now()]
 
         def lap(value: object) -> object:
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
-            clock.append(time.perf_counter())
+            clock.append(now())
             return value
 
         scan = lap(mastiseg.read_scan(path))
@@ -70,10 +67,8 @@ def stages(bench: Bench) -> None:
 
 def interfaces(bench: Bench) -> None:
     """The doors that ``targets`` does not time. MONAI Label's store holds no DICOM, so that is uploaded as a zip."""
-    row, segmenter = (
-        table("Scan", "Form", "Bundle run", "MONAI Label, stored", "MONAI Label, uploaded"),
-        mastiseg.Segmenter(),
-    )
+    row = table("Scan", "Form", "Bundle run", "MONAI Label, stored", "MONAI Label, uploaded")
+    segmenter = mastiseg.Segmenter()
     files = {name + form.replace(".", "_"): bench.scan(name, form) for name in bench.names for form in FORMS[:2]}
     with label_server(bench, files) as server:
         for name in bench.names:

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 ROOT = Path(__file__).resolve().parents[1]
 # A child starts with its parent's peak memory, so each command is started by a small process of its own.
 _LAUNCHER = (
@@ -24,6 +26,13 @@ class Cost(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} ({self.peak_gb:.1f} GB)"
+
+
+def now() -> float:
+    """The clock, once a GPU has done what it was given."""
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
 
 
 def seconds(call: Callable[[], object], *, repeats: int = 5, warm_up: bool = True) -> float:

@@ -1,7 +1,5 @@
 """Timing training."""
 
-import time
-
 import numpy as np
 import torch
 from ignite.engine import Events
@@ -10,19 +8,13 @@ from monai.engines import IterationEvents
 from doors import by_bundle, by_command, label_server
 from inputs import Bench
 from mastiseg.bundle.workflow import parse_config
-from timing import table
+from timing import now, table
 
 _MARKS = (
     *(Events.GET_BATCH_STARTED, Events.GET_BATCH_COMPLETED, IterationEvents.FORWARD_COMPLETED),
     *(IterationEvents.LOSS_COMPLETED, IterationEvents.BACKWARD_COMPLETED, Events.ITERATION_COMPLETED),
 )
 _WARM_UP, _RUN_STEPS = 16, 100
-
-
-def _now() -> float:
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter()
 
 
 def steps(bench: Bench) -> None:
@@ -47,10 +39,10 @@ def _step_times(bench: Bench, overlays: list[str], count: int) -> np.ndarray:
         trainer.network.zero_grad()
         outputs = trainer.inferer(trainer.state.batch["image"], trainer.network)
         torch.autograd.backward(outputs, [output.detach() for output in outputs])
-        marks.append(_now())
+        marks.append(now())
 
     for event in _MARKS:
-        trainer.add_event_handler(event, lambda: marks.append(_now()))
+        trainer.add_event_handler(event, lambda: marks.append(now()))
     trainer.add_event_handler(Events.ITERATION_COMPLETED, bare)
     trainer.run()
     return np.diff(np.reshape(marks, (count, -1)))[_WARM_UP:].mean(axis=0)

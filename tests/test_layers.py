@@ -28,5 +28,7 @@ def test_nothing_imports_what_comes_after_it():
 def test_a_command_loads_no_library_that_it_does_not_use(head_file, tmp_path):
     heavy = {"monai", "ignite", "itk", "SimpleITK", "matplotlib", "scipy.ndimage", "numpy"}
     code = f"import sys, mastiseg.cli; mastiseg.cli.main(); print('loaded', *{heavy} & sys.modules.keys())"
-    assert python("-c", code, "--help").stdout.endswith("loaded\n")
+    shown = python("-c", code, "--help").stdout
+    assert "segment" in shown
+    assert shown.endswith("loaded\n")
     assert python("-c", code, "segment", head_file, "--output", tmp_path).stdout == "loaded numpy\n"

@@ -89,9 +89,13 @@ def test_change_refuses_two_people(tmp_path, head_file, capsys):
     assert "two people" in capsys.readouterr().err
 
 
-def test_the_atlas_with_the_average_head(tmp_path, head, head_file):
+@pytest.fixture
+def elastix():
     if not hasattr(pytest.importorskip("itk"), "ElastixRegistrationMethod"):
         pytest.skip("needs the atlas extra")
+
+
+def test_the_atlas_with_the_average_head(tmp_path, head, head_file, elastix):
     assert cli("atlas", head_file, "--output", tmp_path) == 0
     assert mean_dice(array_of(tmp_path / "head/head_seg.nii.gz"), head[1].values) > 0.9
 
@@ -101,8 +105,7 @@ def test_a_missing_extra_gives_the_install_command():
         require("no_such_module", "atlas", "itk-elastix")
 
 
-def test_the_average_of_one_head_is_symmetric_and_keeps_its_muscles(tmp_path, head):
-    pytest.importorskip("itk")
+def test_the_average_of_one_head_is_symmetric_and_keeps_its_muscles(tmp_path, head, elastix):
     for kind, array in (("images", head[0].voxels), ("labels", head[1].values)):
         save_nifti(tmp_path / f"{kind}Tr/a.nii", array, head[0].grid.affine)
     assert cli("average", tmp_path, "--output", tmp_path) == 0

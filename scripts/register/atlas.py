@@ -9,7 +9,6 @@ import torch
 from scipy.ndimage import maximum_filter
 
 from ..check.result import Segmentation, conclude
-from ..errors import SettingError
 from ..files import AVERAGE_HEAD, AVERAGE_LABELS, sha256
 from ..filters import blur
 from ..geometry import Grid, affine_from, fit_pose
@@ -21,6 +20,7 @@ from ..resample import resample
 from ..sample import Sampler
 from ..segmenter import Segmenter
 from ..train.cases import find_cases
+from ..train.settings import require_whole
 from .deformable import elastix, register, warp, warped
 from .heads import Head, read_head
 
@@ -41,8 +41,7 @@ class Atlas:
     """
 
     def __init__(self, folder: str | Path | None = None, *, best: int = 8, muscles: str | None = None) -> None:
-        if type(best) is not int or best < 1:
-            raise SettingError(f"best must be a whole number from 1, not {best!r}")
+        require_whole(least=1, best=best)
         elastix()
         self.records = find_cases(folder) if folder else [{"image": AVERAGE_HEAD, "label": AVERAGE_LABELS}]
         self.best, self.muscles = best, muscle_set(muscles or "all")
