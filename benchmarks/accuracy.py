@@ -14,17 +14,17 @@ from scipy.spatial.transform import Rotation
 
 import mastiseg
 from mastiseg import MUSCLES, Scan, read_labels, read_scan
-from mastiseg.evaluate.measures import score_masks
-from mastiseg.geometry import Grid, affine_from, transform
-from mastiseg.locate.anatomy import centroids_mm, head_pose
-from mastiseg.muscles import KINDS
-from mastiseg.read.label_files import on_grid
-from mastiseg.read.labels import LabelMap
-from mastiseg.register.change import compare_scans
-from mastiseg.register.pair import register_pair
-from mastiseg.resample import resample
-from mastiseg.simulate.cbct import simulate_cbct
-from mastiseg.write.nifti import write_mask, write_scan
+from mastiseg.analyses.change.comparison import compare_scans
+from mastiseg.analyses.evaluate.metrics import compare_masks
+from mastiseg.analyses.pair.pairing import register_pair
+from mastiseg.core.geometry import Grid, affine_from, transform
+from mastiseg.core.label_map import LabelMap
+from mastiseg.core.resample import resample
+from mastiseg.core.structures import KINDS
+from mastiseg.io.read.labels import on_grid
+from mastiseg.io.write.to_nifti import write_mask, write_scan
+from mastiseg.pipeline.step1_locate.pose import centroids_mm, head_pose
+from mastiseg.training.simulate.cbct import simulate_cbct
 from timing import table
 
 COLUMNS = ("Mean Dice", *(kind.replace("_", " ").capitalize() for kind in KINDS), "HD95, mm")
@@ -49,14 +49,14 @@ def simulated_cbct(work: Path, name: str, head: tuple[Scan, LabelMap], seed: int
 
 
 def summary(pairs: list[tuple[LabelMap, LabelMap]]) -> list[str]:
-    scores = [each for pair in pairs for each in score_masks(*pair)]
-    means = [np.mean([each.dice for each in scores if each.muscle.startswith(kind)]) for kind in ("", *KINDS)]
-    return [*(f"{mean:.3f}" for mean in means), f"{np.mean([each.hd95_mm for each in scores]):.2f}"]
+    metrics = [each for pair in pairs for each in compare_masks(*pair)]
+    means = [np.mean([each.dice for each in metrics if each.muscle.startswith(kind)]) for kind in ("", *KINDS)]
+    return [*(f"{mean:.3f}" for mean in means), f"{np.mean([each.hd95_mm for each in metrics]):.2f}"]
 
 
 def motion(grid: Grid, degrees: tuple, shift_mm: tuple = (0, 0, 0)) -> np.ndarray:
-    turn, centre = Rotation.from_rotvec(degrees, degrees=True).as_matrix(), grid.corners_mm().mean(axis=0)
-    return affine_from(turn, centre - turn @ centre + shift_mm)
+    rotation, centre = Rotation.from_rotvec(degrees, degrees=True).as_matrix(), grid.corners_mm().mean(axis=0)
+    return affine_from(rotation, centre - rotation @ centre + shift_mm)
 
 
 def ct(data: Path, work: Path) -> None:
@@ -85,18 +85,18 @@ def real_cbct(data: Path, work: Path) -> None:
     found = segmenter(scan).labels
     row("Against its labels", *summary([(found, read_labels(data / "cbct/dental_surgery_label.nii.gz"))]))
     for gain, offset in ((2.6, -1000), (0.5, 3000)):
-        other = replace(scan, voxels=(scan.grey() * gain + offset).round().astype(np.int16))
+        other = replace(scan, voxels=(scan.intensities() * gain + offset).round().astype(np.int16))
         row(f"Gain {gain}, offset {offset}, against as stored", *summary([(segmenter(other).labels, found)]))
 
 
 def poses(data: Path, work: Path) -> None:
     row = table("Test CTs", "Scans", "Masseter Dice", "Passed checks", "Swapped sides", "Invented muscles")
-    cases: dict[str, list[tuple[Scan, LabelMap]]] = {"Turned 25°": [], "Half a masseter": [], "One side": []}
+    cases: dict[str, list[tuple[Scan, LabelMap]]] = {"Rotated 25°": [], "Half a masseter": [], "One side": []}
     for scan, labels in test_heads(data).values():
         for degrees in (*np.eye(3) * 25, *np.eye(3) * -25):
             grid = scan.grid.moved(motion(scan.grid, degrees))
-            turned = Scan(resample(scan.voxels, grid, scan.grid, fill=-1000, average=False), scan.grid)
-            cases["Turned 25°"].append((turned, on_grid(LabelMap(labels.values, grid), scan.grid)))
+            rotated = Scan(resample(scan.voxels, grid, scan.grid, fill=-1000, average=False), scan.grid)
+            cases["Rotated 25°"].append((rotated, on_grid(LabelMap(labels.values, grid), scan.grid)))
         x, y, z = scan.grid.to_index([centroids_mm(labels)[m] for m in MUSCLES[:2]]).mean(axis=0).astype(int)
         cuts = {
             "Half a masseter": (np.s_[:, :, :z], np.s_[:, :, z:], np.s_[:, :y, :]),
@@ -109,10 +109,10 @@ def poses(data: Path, work: Path) -> None:
         for scan, labels in pairs:
             with suppress(mastiseg.NoJawsError):
                 results.append((segmenter.outline(scan), labels))
-        scores = [each for result, labels in results for each in score_masks(result.labels, labels)]
+        metrics = [each for result, labels in results for each in compare_masks(result.labels, labels)]
         swapped = sum((r.mask[t.values == m.value] == m.twin.value).any() for r, t in results for m in MUSCLES)
-        dice = float(np.mean([each.dice for each in scores if each.muscle.startswith("masseter")]))
-        invented = [f"{each.volume_ml:.2f} ml" for each in scores if each.status == "extra"]
+        dice = float(np.mean([each.dice for each in metrics if each.muscle.startswith("masseter")]))
+        invented = [f"{each.volume_ml:.2f} ml" for each in metrics if each.status == "extra"]
         row(
             name,
             len(pairs),
@@ -130,7 +130,7 @@ def coarse(data: Path, work: Path) -> None:
 
 
 def pair(data: Path, work: Path) -> None:
-    row = table("CT", "Simulated CBCT of", "Turn, °", "Shift, mm", "Correlation", "Worst masseter error, mm")
+    row = table("CT", "Simulated CBCT of", "Rotation, °", "Shift, mm", "Correlation", "Worst masseter error, mm")
     heads = test_heads(data)
     motions = (((25, 0, 0), (100, 0, 0)), ((-10, 15, 17), (-50, 50, -70)))
     for name, (scan, labels) in heads.items():
@@ -169,7 +169,7 @@ def later_scan(scan: Scan, labels: LabelMap, *, shrink: float, jaw_mm: float, se
     at = np.moveaxis(grid.to_index(posed.to_patient(np.moveaxis(np.indices(posed.shape), 0, -1))), -1, 0)
     at[:2] += [map_coordinates(steps, at, order=1, mode="nearest") for steps in (sideways, backwards)]
     source = np.moveaxis(scan.grid.to_index(grid.to_patient(np.moveaxis(at, 0, -1))), -1, 0)
-    voxels = map_coordinates(scan.grey(), source, order=3, cval=-1000) + rng.normal(0, 10, posed.shape)
+    voxels = map_coordinates(scan.intensities(), source, order=3, cval=-1000) + rng.normal(0, 10, posed.shape)
     after = map_coordinates(masseter, indices + np.stack([sideways, backwards, 0 * sideways]), order=1)
     return Scan(voxels.astype(np.int16), scan.grid), 100 * (after.sum() / masseter.sum() - 1)
 

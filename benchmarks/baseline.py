@@ -11,7 +11,7 @@ import torch
 from monai.networks.nets import DynUNet
 
 from mastiseg import Segmentation
-from mastiseg.geometry import Grid, affine_from, transform
+from mastiseg.core.geometry import Grid, affine_from, transform
 from timing import seconds
 
 SPACING_MM = np.array([0.75, 0.75, 1.0])

@@ -7,16 +7,16 @@ import torch
 from monai import metrics
 
 import mastiseg
-from doors import by_bundle, by_command, in_python
 from inputs import Bench
-from mastiseg.cohort.outputs import write_parts
-from mastiseg.evaluate.measures import score_masks
-from mastiseg.geometry import Grid, grow
-from mastiseg.options import FORMATS
-from mastiseg.read.label_files import on_grid
-from mastiseg.read.labels import LabelMap
-from mastiseg.simulate.copies import deformed_head
-from mastiseg.write.nifti import write_mask, write_scan
+from interfaces import by_bundle, by_command, in_python
+from mastiseg.analyses.evaluate.metrics import compare_masks
+from mastiseg.core.geometry import Grid, grow
+from mastiseg.core.label_map import LabelMap
+from mastiseg.core.options import FORMATS
+from mastiseg.io.read.labels import on_grid
+from mastiseg.io.write.to_nifti import write_mask, write_scan
+from mastiseg.pipeline.cohort.case_parts import write_parts
+from mastiseg.training.simulate.copies import deformed_head
 from timing import command, seconds, table
 
 
@@ -81,7 +81,7 @@ def jobs(bench: Bench) -> None:
 def measures(bench: Bench) -> None:
     ours = mastiseg.segment(bench.scan("cbct")).labels
     theirs = on_grid(deformed_head(seed=7)[1], ours.grid)
-    elapsed = seconds(lambda: score_masks(*(LabelMap(each.values, each.grid) for each in (ours, theirs))), repeats=3)
+    elapsed = seconds(lambda: compare_masks(*(LabelMap(each.values, each.grid) for each in (ours, theirs))), repeats=3)
 
     def with_monai() -> None:
         # One-hot masks of the whole scan would not fit in memory, so MONAI gets each muscle's own box.

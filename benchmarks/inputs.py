@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mastiseg.geometry import Grid, affine_from
-from mastiseg.read.files import read_scan
-from mastiseg.read.scan import Scan
-from mastiseg.resample import resample
-from mastiseg.simulate.copies import deformed_head, write_example_dataset
-from mastiseg.write.nifti import write_scan
+from mastiseg.core.geometry import Grid, affine_from
+from mastiseg.core.resample import resample
+from mastiseg.core.scan import Scan
+from mastiseg.io.read.scans import read_scan
+from mastiseg.io.write.to_nifti import write_scan
+from mastiseg.training.simulate.copies import deformed_head, write_example_dataset
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from helpers import ct_slices, save_series

@@ -12,9 +12,9 @@ import fire
 import numpy as np
 
 import mastiseg
-from mastiseg.evaluate.measures import score_masks
-from mastiseg.register.atlas import Atlas
-from mastiseg.train.cases import find_cases
+from mastiseg.analyses.atlas.multi_atlas import Atlas
+from mastiseg.analyses.evaluate.metrics import compare_masks
+from mastiseg.io.read.datasets import find_cases
 from timing import command, table
 
 
@@ -39,7 +39,7 @@ def main(dataset: str, work: str = "output/rivals", reference_epochs: int = 6, p
     }
     row = table("Method", "Mean Dice", "Masseter Dice", "HD95, mm", "Misses", "Time a scan, s", "Training")
     for name, (make, training) in methods.items():
-        method, scores, times = make(), [], []
+        method, metrics, times = make(), [], []
         for case in find_cases(data, "test"):
             start = time.perf_counter()
             try:
@@ -47,11 +47,11 @@ def main(dataset: str, work: str = "output/rivals", reference_epochs: int = 6, p
             except mastiseg.NoJawsError:
                 labels = None
             times.append(time.perf_counter() - start)
-            scores += score_masks(labels, mastiseg.read_labels(case["label"]))
-        scores = [each for each in scores if each.muscle in {muscle.name for muscle in method.muscles}]
-        dice = [float(np.mean([s.dice for s in scores if s.muscle.startswith(kind)])) for kind in ("", "masseter")]
-        misses = sum(each.status == "missed" for each in scores)
-        row(name, *dice, float(np.mean([each.hd95_mm for each in scores])), misses, float(np.mean(times)), training)
+            metrics += compare_masks(labels, mastiseg.read_labels(case["label"]))
+        metrics = [each for each in metrics if each.muscle in {muscle.name for muscle in method.muscles}]
+        dice = [float(np.mean([s.dice for s in metrics if s.muscle.startswith(kind)])) for kind in ("", "masseter")]
+        misses = sum(each.status == "missed" for each in metrics)
+        row(name, *dice, float(np.mean([each.hd95_mm for each in metrics])), misses, float(np.mean(times)), training)
 
 
 if __name__ == "__main__":

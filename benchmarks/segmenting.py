@@ -8,13 +8,13 @@ import torch
 
 import mastiseg
 from baseline import baseline_seconds, tile_seconds
-from doors import by_bundle, by_command, in_python, label_server
 from inputs import FORMS, Bench
-from mastiseg.check.result import conclude
-from mastiseg.locate.crop import crop_to_jaws
-from mastiseg.outline.draw import draw
-from mastiseg.outline.score import score
-from mastiseg.write.nifti import write_mask
+from interfaces import by_bundle, by_command, in_python, label_server
+from mastiseg.io.write.to_nifti import write_mask
+from mastiseg.pipeline.step1_locate.crop import crop_to_jaws
+from mastiseg.pipeline.step2_outline.draw import draw
+from mastiseg.pipeline.step2_outline.predict import score
+from mastiseg.pipeline.step3_check.conclusion import conclude
 from timing import ROOT, command, now, table
 
 _OLD_CPU = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
@@ -66,7 +66,7 @@ def stages(bench: Bench) -> None:
 
 
 def interfaces(bench: Bench) -> None:
-    """The doors that ``targets`` does not time. MONAI Label's store holds no DICOM, so that is uploaded as a zip."""
+    """The interfaces that ``targets`` does not time. MONAI Label's store holds no DICOM, so that is uploaded as a zip."""
     row = table("Scan", "Form", "Bundle run", "MONAI Label, stored", "MONAI Label, uploaded")
     segmenter = mastiseg.Segmenter()
     files = {name + form.replace(".", "_"): bench.scan(name, form) for name in bench.names for form in FORMS[:2]}

@@ -14,7 +14,7 @@ import features
 import segmenting
 import training
 from inputs import GRIDS, Bench
-from mastiseg.options import require_known
+from mastiseg.core.options import require_known
 
 PARTS = {
     part.__name__: part

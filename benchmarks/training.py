@@ -5,9 +5,9 @@ import torch
 from ignite.engine import Events
 from monai.engines import IterationEvents
 
-from doors import by_bundle, by_command, label_server
 from inputs import Bench
-from mastiseg.bundle.workflow import parse_config
+from interfaces import by_bundle, by_command, label_server
+from mastiseg.interfaces.bundle.workflow import parse_config
 from timing import now, table
 
 _MARKS = (

@@ -7,13 +7,13 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import InputError, MastisegError, NoJawsError, OutputError, SettingError, WeightsError
-from .muscles import MUSCLES, Muscle
-from .options import Options
+from .core.errors import InputError, MastisegError, NoJawsError, OutputError, SettingError, WeightsError
+from .core.options import Options
+from .core.structures import MUSCLES, Muscle
 from .version import __version__
 
 if TYPE_CHECKING:
-    from .api import (
+    from .interfaces.api import (
         FailedChecksError,
         Scan,
         Segmentation,

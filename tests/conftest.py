@@ -5,7 +5,7 @@ import pytest
 
 from helpers import save_nifti
 from mastiseg import Segmenter
-from mastiseg.simulate.copies import deformed_head
+from mastiseg.training.simulate.copies import deformed_head
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

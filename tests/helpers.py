@@ -16,7 +16,7 @@ from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittle
 from scipy.ndimage import affine_transform
 from scipy.spatial.transform import Rotation
 
-from mastiseg.cli import main
+from mastiseg.interfaces.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 LPS = np.diag([-1.0, -1, 1, 1])

@@ -27,7 +27,7 @@ def test_nothing_imports_what_comes_after_it():
 
 def test_a_command_loads_no_library_that_it_does_not_use(head_file, tmp_path):
     heavy = {"monai", "ignite", "itk", "SimpleITK", "matplotlib", "scipy.ndimage", "numpy"}
-    code = f"import sys, mastiseg.cli; mastiseg.cli.main(); print('loaded', *{heavy} & sys.modules.keys())"
+    code = f"import sys, mastiseg.interfaces.cli; mastiseg.interfaces.cli.main(); print('loaded', *{heavy} & sys.modules.keys())"
     shown = python("-c", code, "--help").stdout
     assert "segment" in shown
     assert shown.endswith("loaded\n")

@@ -5,9 +5,9 @@ from pathlib import Path
 from PIL import Image
 
 import mastiseg
-from mastiseg.files import AVERAGE_HEAD
-from mastiseg.measure.shape import shapes_of
-from mastiseg.report.pages import case_pictures
+from mastiseg.core.files import AVERAGE_HEAD
+from mastiseg.pipeline.step4_measure.shape import shapes_of
+from mastiseg.pipeline.step5_report.pages import case_pictures
 
 HEIGHT = 380
 

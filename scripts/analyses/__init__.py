@@ -1,0 +1,1 @@
+"""What is done with masks once they are made."""

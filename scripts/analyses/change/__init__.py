@@ -1,0 +1,1 @@
+"""Change between two scans of one patient."""

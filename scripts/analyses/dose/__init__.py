@@ -1,0 +1,1 @@
+"""Radiation dose to the muscles."""

@@ -1,0 +1,1 @@
+"""Carrying a CT's labels onto the same patient's CBCT."""

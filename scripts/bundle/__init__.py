@@ -1,1 +1,0 @@
-"""The MONAI bundle's door to the pipeline."""

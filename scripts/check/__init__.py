@@ -1,1 +1,0 @@
-"""Step 4: every mask is checked against what is known of the anatomy."""

@@ -1,1 +1,0 @@
-"""The radiation dose that the muscles receive."""

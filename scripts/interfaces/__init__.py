@@ -1,0 +1,1 @@
+"""Thin interfaces to the one pipeline."""

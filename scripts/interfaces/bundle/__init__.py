@@ -1,0 +1,1 @@
+"""The pipeline as MONAI transforms, evaluators and handlers."""

@@ -1,0 +1,1 @@
+"""Masks, DICOM objects, meshes and tables."""

@@ -1,1 +1,0 @@
-"""The networks and the checkpoint that holds them."""

@@ -1,1 +1,0 @@
-"""Step 3: the muscles are scored in the box and drawn on the scan's own grid."""

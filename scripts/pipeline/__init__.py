@@ -1,0 +1,1 @@
+"""The way of a scan, from its voxels to its report."""

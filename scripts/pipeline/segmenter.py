@@ -1,0 +1,102 @@
+"""The way of a scan from file to checked mask. Every interface goes through these steps."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from ..core.errors import InputError, SettingError, naming
+from ..core.files import sha256
+from ..core.label_map import LabelMap
+from ..core.scan import Scan, frames_differ
+from ..core.segmentation import FailedChecksError, Segmentation
+from ..core.structures import MUSCLES, Muscle, muscle_set
+from ..io.read.labels import on_grid
+from ..io.read.scans import read_scan
+from ..networks.checkpoint import load_network, weights_file
+from ..networks.device import for_inference, pick_device
+from ..networks.model import MuscleNet
+from .step1_locate.crop import crop_to_jaws
+from .step1_locate.jaws import find_jaws
+from .step2_outline.draw import draw
+from .step2_outline.predict import require_augmentation, score
+from .step3_check.conclusion import conclude
+from .step3_check.findings import check_mask
+
+
+class Segmenter:
+    """Holds a loaded model, and segments any number of scans with it.
+
+    Args:
+        weights: a weights file or a training run's folder; by default the shipped weights.
+        muscles: ``all`` or ``masseter``; by default all that the weights know.
+        device: ``auto``, ``cpu``, ``cuda`` or another PyTorch device.
+        augment: ``mirror`` for a second, mirrored pass; ``none`` for one pass; or ``full`` for six passes.
+    """
+
+    def __init__(
+        self,
+        *,
+        weights: str | Path | None = None,
+        muscles: str | None = None,
+        device: str = "auto",
+        augment: str = "mirror",
+    ) -> None:
+        require_augmentation(augment)
+        self.weights, self.augment = weights_file(weights), augment
+        self.network = for_inference(load_network(self.weights), pick_device(device))
+        self.muscles = muscles_of(self.network, muscles)
+
+    @cached_property
+    def settings(self) -> dict[str, object]:
+        """All that decides the mask, for the record of each case."""
+        return method_settings(self.weights, self.muscles, self.augment)
+
+    def __call__(self, scan: str | Path | Scan, *, series: int | None = None) -> Segmentation:
+        """Segment a file, a DICOM folder or zip, or a scan in memory.
+
+        Raises InputError if the scan is refused, and FailedChecksError if its mask is not to be trusted.
+        """
+        source = "the scan" if isinstance(scan, Scan) else scan
+        loaded = scan if isinstance(scan, Scan) else read_scan(Path(scan), series=series)
+        with naming(source):
+            result = self.outline(loaded)
+        if not result.checks.passed:
+            raise FailedChecksError(result, source)
+        return result
+
+    def outline(self, scan: Scan) -> Segmentation:
+        """Segment a scan, and leave it to the caller to look at ``checks``."""
+        crop = crop_to_jaws(scan, self.network)
+        logits = score(torch.from_numpy(crop.image_hu)[None, None], self.network, self.augment)
+        return conclude(scan, draw(logits[0], crop.grid, scan.grid, self.muscles), self.muscles, crop.jaws.to_head)
+
+    def check_given(self, scan: Scan, labels: LabelMap) -> Segmentation:
+        """Check a mask that the user gives. The network only finds how the head is turned."""
+        if not labels.boxes:
+            raise InputError("it outlines no muscle")
+        if frames_differ(labels.frame_of_reference, scan.frame_of_reference):
+            raise InputError("it was drawn in another frame of reference than the scan's")
+        placed = on_grid(labels, scan.grid)
+        if sum(placed.volumes_ml.values()) < 0.9 * sum(labels.volumes_ml.values()):
+            raise InputError("its muscles lie outside the scan, so it does not belong to it")
+        to_head = None
+        with suppress(InputError):
+            to_head = find_jaws(scan.canonical(), self.network).to_head
+        muscles = tuple(placed.boxes)
+        checks = check_mask(scan, placed, muscles, to_head=to_head)
+        return Segmentation(scan, placed, muscles, checks, to_head, automatic=False)
+
+
+def muscles_of(network: MuscleNet, wanted: str | None = None) -> tuple[Muscle, ...]:
+    """The muscles to outline with a network; by default all that it knows."""
+    known = MUSCLES[: int(network.classes) - 1]
+    muscles = known if wanted is None else muscle_set(wanted)
+    if len(muscles) > len(known):
+        raise SettingError("these weights know the masseters only, so muscles cannot be all")
+    return muscles
+
+
+def method_settings(weights: Path, muscles: tuple[Muscle, ...], augment: str) -> dict[str, object]:
+    return {"weights_sha256": sha256(weights), "muscles": [m.name for m in muscles], "augment": augment}

@@ -1,0 +1,92 @@
+"""Bringing any CT or CBCT to one intensity scale, close to HU, from its own content.
+
+A CBCT's header claims HU whether or not that is so, so the header is not asked. Every step below
+commutes with a gain and an offset: the result does not depend on how the values were stored.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.errors import InputError
+from ...core.geometry import Grid
+from ...core.resample import resample
+from ...core.scan import Scan
+
+AIR_HU = -1000.0
+SOFT_TISSUE_HU = 40.0
+CEILING_HU = 3000.0
+
+BONE_PERCENTILE = 97
+MAX_BONE_HU = 1800.0
+"""Many CBCT machines cut off the values of air, which makes it seem near soft tissue and the gain too
+large. The gain is therefore held so that the percentile above, taken over the body, stays under this."""
+
+MIN_INTENSITY_LEVELS = 32
+_MAX_SAMPLES = 300_000
+_NOT_FINITE = "it holds NaN or infinite values"
+
+
+@dataclass(frozen=True)
+class IntensityScale:
+    """``intensity * gain + offset`` is on the common scale."""
+
+    gain: float = 1.0
+    offset: float = 0.0
+
+    def resample(self, scan: Scan, target: Grid) -> np.ndarray:
+        """The scan on another grid and on the common scale, with air beyond its edge."""
+        gain, offset = self.gain * scan.slope, self.gain * scan.intercept + self.offset
+        air, ceiling = (AIR_HU - offset) / gain, (CEILING_HU - offset) / gain
+        limits = (min(air, ceiling), max(air, ceiling))
+        values = resample(scan.voxels, scan.grid, target, fill=air, limits=limits)
+        if np.isnan(values.sum()):
+            raise InputError(_NOT_FINITE)
+        values *= gain
+        values += offset
+        return values
+
+
+def estimate_intensity_scale(scan: Scan) -> IntensityScale:
+    """Find air, soft tissue and bone among the values of a scan, or of the part of it that matters."""
+    step_mm = (scan.grid.size * scan.grid.voxel_ml * 1000 / _MAX_SAMPLES) ** (1 / 3)
+    values = np.sort(scan.thinned(step_mm).intensities(), axis=None).astype(np.float64)
+    _require_intensities(values)
+
+    def above(level: float) -> np.ndarray:
+        return values[min(np.searchsorted(values, level, side="right"), values.size - 1) :]
+
+    # The lowest value may be padding far under air, so it has no say in where air is looked for.
+    low = _percentile(above(values[0]), 0.5)
+    soft = _tissue_peak(values, low)
+    for _ in range(3):
+        soft = _percentile(above((low + soft) / 2), 50)
+    near = 0.15 * (soft - low)
+    air = float(np.median(values[np.abs(values - low) <= near]))
+    body = above((air + soft) / 2)
+    bone = _percentile(body, BONE_PERCENTILE)
+    if not air < soft < bone:
+        raise InputError("its grey values do not show air, soft tissue and bone")
+    gain = min((SOFT_TISSUE_HU - AIR_HU) / (soft - air), (MAX_BONE_HU - SOFT_TISSUE_HU) / (bone - soft))
+    return IntensityScale(gain, SOFT_TISSUE_HU - gain * soft)
+
+
+def _tissue_peak(ordered: np.ndarray, low: float) -> float:
+    """The most crowded level well above air. Height counts a little, or a large couch would outweigh a head."""
+    heights = np.geomspace(0.1, 1, 40) * (_percentile(ordered, 99.5) - low)
+    counts = np.searchsorted(ordered, low + 1.2 * heights) - np.searchsorted(ordered, low + 0.8 * heights)
+    return low + float(heights[np.argmax(counts * np.sqrt(np.abs(heights)))])
+
+
+def _percentile(ordered: np.ndarray, percent: float) -> float:
+    return float(ordered[int((ordered.size - 1) * percent / 100)])
+
+
+def _require_intensities(ordered: np.ndarray) -> None:
+    if not np.isfinite(ordered[[0, -1]]).all():
+        raise InputError(_NOT_FINITE)
+    levels = np.count_nonzero(np.diff(ordered)) + 1
+    if levels == 1:
+        raise InputError("it is blank: its voxels all have one value")
+    if levels < MIN_INTENSITY_LEVELS:
+        raise InputError(f"it has only {levels} grey levels, so it is a label map or a mask, not a scan")

@@ -1,0 +1,102 @@
+"""Finding the jaws, and how the head is rotated, on a coarse copy of a scan."""
+
+from dataclasses import dataclass
+
+import cc3d
+import numpy as np
+import torch
+
+from ...core.errors import NoJawsError
+from ...core.geometry import Grid, bounding_box, fit_pose, grow, transform
+from ...core.scan import Scan
+from ...networks.model import FINDER_CLIP_HU, FINDER_SPACING_MM, FINDER_UNIT_MM, MuscleNet, scale_intensity
+from .intensity import AIR_HU, IntensityScale, estimate_intensity_scale
+from .pose import rotation_degrees
+
+MIN_NEAR_ML = 12.0
+SURE_NEAR_ML = 120.0
+"""A whole head gives 170 ml or more. With less, the scan is also tried upside down and back to front."""
+TRUNK_ML = 16_000.0
+"""A body larger than a head, neck and shoulders."""
+MAX_MISFIT_MM = 9.0
+MAX_ROTATION_DEGREES = 65.0
+HEAD_SCALES = (0.65, 1.6)
+MIN_EXTENT_MM = 20.0
+
+_OUTLIER_MM = 18.0
+_MAX_CANDIDATES = 6
+_WRONG_HEADERS = {(2,): "upside down", (1,): "back to front", (1, 2): "upside down and back to front"}
+
+
+@dataclass(frozen=True, eq=False)
+class Jaws:
+    points_mm: np.ndarray
+    """The centres of the coarse voxels that are near a muscle."""
+    to_head: np.ndarray
+    """The matrix from patient space to the frame of a head of average size."""
+
+
+def find_jaws(scan: Scan, network: MuscleNet) -> Jaws:
+    """The jaws of a canonical scan. Raises NoJawsError, with the likely cause, if there are none."""
+    extent_mm = scan.grid.spacing_mm * scan.grid.shape
+    if extent_mm.min() < MIN_EXTENT_MM:
+        size = " x ".join(f"{length:.3g}" for length in extent_mm)
+        raise NoJawsError(f"it covers only {size} mm; check the voxel size and its unit")
+    image, grid = coarse_copy(scan, estimate_intensity_scale(scan), FINDER_SPACING_MM)
+    jaws = _search(image, grid, network)
+    found = len(jaws.points_mm) if jaws else 0
+    if found * grid.voxel_ml < SURE_NEAR_ML:
+        for axes, fault in _WRONG_HEADERS.items():
+            rival = _search(np.flip(image, axes), grid, network)
+            if rival and len(rival.points_mm) > max(1.5 * found, SURE_NEAR_ML / 3 / grid.voxel_ml):
+                raise NoJawsError(f"its header puts the head {fault}, so left and right cannot be trusted either")
+    if jaws is None:
+        raise NoJawsError("no jaws were found in it; a CT or CBCT that shows the muscles of mastication is needed")
+    body_ml = np.count_nonzero(image > AIR_HU / 2) * grid.voxel_ml
+    if body_ml > TRUNK_ML and np.percentile(transform(jaws.to_head, jaws.points_mm)[:, 2], 95) < 0:
+        raise NoJawsError("it is a scan of the chest or trunk that ends below the jaw joints; a head scan is needed")
+    return jaws
+
+
+def coarse_copy(scan: Scan, scale: IntensityScale, spacing_mm: float) -> tuple[np.ndarray, Grid]:
+    """The body and some air around it, on an upright grid, in HU."""
+    thin = scan.thinned(spacing_mm / 2)
+    tilted = rotation_degrees(thin.grid.axes) > 5
+    lattice = np.diag([spacing_mm] * 3 + [1]) if tilted else thin.grid.with_spacing(spacing_mm).affine
+    grid = Grid.around(thin.grid.corners_mm(3 * spacing_mm), lattice)
+    image = scale.resample(thin, grid)
+    box = grow(bounding_box(image > AIR_HU / 2), 3, grid.shape)
+    return image[box], grid.crop(box)
+
+
+@torch.inference_mode()
+def _search(image: np.ndarray, grid: Grid, network: MuscleNet) -> Jaws | None:
+    image = np.pad(image, [(0, -size % 4) for size in image.shape], constant_values=AIR_HU)
+    inputs = scale_intensity(torch.from_numpy(image), FINDER_CLIP_HU)[None, None]
+    outputs = network.finder(inputs.to(next(network.finder.parameters())))[0][0].float().cpu().numpy()
+    regions = cc3d.connected_components(np.ascontiguousarray(outputs[0] > 0))
+    indices = np.argwhere(regions)
+    region = regions[tuple(indices.T)]
+    points_mm, head_mm = grid.to_patient(indices), outputs[1:, *indices.T].T * FINDER_UNIT_MM
+
+    # Each large region proposes a pose; true jaws are those whose voxels agree with one pose.
+    best: Jaws | None = None
+    for candidate in np.argsort(-np.bincount(region))[:_MAX_CANDIDATES]:
+        jaws = _agreeing(points_mm, head_mm, region == candidate, MIN_NEAR_ML / grid.voxel_ml)
+        if jaws and (best is None or len(jaws.points_mm) > len(best.points_mm)):
+            best = jaws
+    return best
+
+
+def _agreeing(points_mm: np.ndarray, head_mm: np.ndarray, chosen: np.ndarray, least: float) -> Jaws | None:
+    for _ in range(3):
+        if chosen.sum() < least:
+            return None
+        to_head = fit_pose(points_mm[chosen], head_mm[chosen], scale=True)
+        misfit_mm = np.linalg.norm(transform(to_head, points_mm) - head_mm, axis=1)
+        chosen = misfit_mm < _OUTLIER_MM
+    size = 1 / np.cbrt(np.linalg.det(to_head))
+    plausible = HEAD_SCALES[0] < size < HEAD_SCALES[1] and rotation_degrees(to_head[:3, :3]) < MAX_ROTATION_DEGREES
+    if not plausible or chosen.sum() < least or np.median(misfit_mm[chosen]) > MAX_MISFIT_MM:
+        return None
+    return Jaws(points_mm[chosen], to_head)

@@ -1,0 +1,1 @@
+"""Volumes, sizes and densities."""

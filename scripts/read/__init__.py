@@ -1,1 +1,0 @@
-"""Step 1: files become scans and label maps."""

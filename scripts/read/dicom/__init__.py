@@ -1,1 +1,0 @@
-"""Reading DICOM: CT series, contours, segmentations and doses."""

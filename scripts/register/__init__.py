@@ -1,1 +1,0 @@
-"""Laying one head over another: paired scans, change over time, the atlas and the average head."""

@@ -1,1 +1,0 @@
-"""A validation study: statistics over methods, observers and doses."""

@@ -1,1 +1,0 @@
-"""Training: the parts that the recipes in configs/ are made of."""

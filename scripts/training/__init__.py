@@ -1,0 +1,1 @@
+"""What configs/train.json is made of."""

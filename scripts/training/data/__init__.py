@@ -1,0 +1,1 @@
+"""Cases are read, checked, prepared and cached."""

@@ -1,0 +1,1 @@
+"""Patches are drawn from prepared cases, and augmented."""
