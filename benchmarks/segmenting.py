@@ -51,8 +51,8 @@ def stages(bench: Bench) -> None:
             return value
 
         scan = lap(mastiseg.read_scan(path))
-        crop = lap(crop_to_jaws(scan, segmenter.network))
-        logits = lap(score(torch.from_numpy(crop.image_hu)[None, None], segmenter.network, segmenter.augment))
+        crop = lap(crop_to_jaws(scan, segmenter.model))
+        logits = lap(score(torch.from_numpy(crop.image_hu)[None, None], segmenter.model, segmenter.augment))
         outline = lap(draw(logits[0], crop.grid, scan.grid, segmenter.muscles))
         result = lap(conclude(scan, outline, segmenter.muscles, crop.jaws.to_head))
         lap(write_mask(bench.folder / "mask.nii.gz", result.mask, scan))

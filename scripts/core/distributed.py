@@ -16,20 +16,26 @@ _PATIENCE = timedelta(days=1)
 """One process's share of a cohort may take much longer than another's."""
 
 
-def rank() -> int:
-    return int(os.environ.get("RANK", 0)) if process_count() > 1 else 0
-
-
 def process_count() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
 
 
+def rank() -> int:
+    return int(os.environ.get("RANK", 0)) if process_count() > 1 else 0
+
+
+def local_gpu() -> int:
+    """The index of this process's own CUDA device."""
+    return int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
+
+
 def join() -> None:
-    """Join the other processes: over NCCL for tensors on GPUs, and over gloo for all else."""
+    """Join the other processes: over NCCL for tensors on GPUs, where PyTorch has it, and over gloo for all else."""
     if process_count() > 1 and not dist.is_initialized():
         if torch.cuda.is_available():
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-        dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
+            torch.cuda.set_device(local_gpu())
+        nccl = torch.cuda.is_available() and dist.is_nccl_available()
+        dist.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=_PATIENCE)
         atexit.register(_leave)
 
 
@@ -60,5 +66,5 @@ def synchronised(network: torch.nn.Module) -> torch.nn.Module:
     join()
     if process_count() == 1:
         return network
-    # The finder's side outputs, and the part of a MuscleNet that a recipe does not train, get no gradient.
+    # Side outputs that a loss leaves out get no gradient.
     return torch.nn.parallel.DistributedDataParallel(network, find_unused_parameters=True)

@@ -44,3 +44,22 @@ def naming(source: object) -> Iterator[None]:
         if error.source is None:
             error.source, error.args = source, (f"{source}: {error}",)
         raise
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The error of ours under MONAI's wrappers or, if there is none, the innermost one."""
+    while error.__cause__ is not None and not isinstance(error, MastisegError):
+        error = error.__cause__
+    return error
+
+
+@contextmanager
+def blaming(setting: str) -> Iterator[None]:
+    """Name a part of a config as the cause of any error in a block that is not one of ours."""
+    try:
+        yield
+    except Exception as error:
+        cause = root_cause(error)
+        if isinstance(cause, MastisegError):
+            raise cause from None
+        raise SettingError(f"the config's {setting} failed: {type(cause).__name__}: {cause}") from error

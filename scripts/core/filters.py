@@ -10,9 +10,18 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 
+def upload(values: Tensor | np.ndarray, device: torch.device | None) -> Tensor:
+    """Values on a device. A plain copy to a GPU would wait until all work that is queued there has been done."""
+    tensor = torch.as_tensor(values)
+    if tensor.is_cpu and device is not None and device.type == "cuda":
+        pinned = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
+        return pinned.copy_(tensor).to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def filter_axes(volume: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
     """Multiply a volume by one matrix along each of its last three axes; None leaves an axis alone."""
-    x, y, z = (None if matrix is None else matrix.to(volume.device) for matrix in matrices)
+    x, y, z = (None if matrix is None else upload(matrix, volume.device) for matrix in matrices)
     volume = volume if z is None else volume @ z.T
     volume = volume if y is None else y @ volume
     return volume if x is None else (x @ volume.flatten(-2)).unflatten(-1, volume.shape[-2:])
@@ -33,7 +42,7 @@ def blur(volume: Tensor, sigmas: ArrayLike) -> Tensor:
 def spread(knots: np.ndarray, shape: tuple[int, ...], device: torch.device | None = None) -> Tensor:
     """Vectors on a lattice (x, y, z, 3), interpolated to a finer one with the same corners, as (3, x, y, z)."""
     matrices = [_stretching(count, size, device) for count, size in zip(knots.shape, shape, strict=False)]
-    vectors = torch.tensor(np.moveaxis(knots, -1, 0).astype(np.float32, order="C"), device=device)
+    vectors = upload(np.moveaxis(knots, -1, 0).astype(np.float32, order="C"), device)
     return filter_axes(vectors, matrices)
 
 

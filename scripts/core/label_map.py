@@ -20,6 +20,8 @@ class LabelMap:
     """The boxes, if whoever drew the muscles knows them; finding them takes a pass over every voxel."""
     frame_of_reference: str | None = None
     """The digest of the DICOM frame of reference, for labels that came with one."""
+    other_names: tuple[str, ...] = ()
+    """The names of a label volume's further values, which are background here."""
 
     @cached_property
     def boxes(self) -> dict[Muscle, Box]:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,8 @@ class Scan:
     gaps: tuple[Gap, ...] = ()
     nifti_header: Any = None
     """The header of a NIfTI file, whose geometry its mask repeats to the letter."""
+    source: Path | None = None
+    """The file, folder or zip that it was read from."""
 
     @property
     def frame_of_reference(self) -> str | None:

@@ -25,6 +25,9 @@ class Unit(nn.Sequential):
     def train(self, mode: bool = True) -> "Unit":
         return super().train(mode and not self.frozen)
 
+    def folded(self) -> "FoldedUnit":
+        return FoldedUnit(self)
+
 
 class FoldedUnit(nn.Module):
     """A trained Unit with its normalisation moved into its convolution, for inference."""
@@ -35,12 +38,17 @@ class FoldedUnit(nn.Module):
         self.convolution: Any = fuse_conv_bn_eval(convolution, normalisation)  # type: ignore[type-var, arg-type]
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (x.is_cpu and torch.backends.mkldnn.is_available()):
+        if not (x.is_cpu and _has_fused_convolution()):
             return self.activation(self.convolution(x))
         # Left to choose, PyTorch gives the coarser float32 layers to a kernel that is many times slower than oneDNN's.
         layer, activation = self.convolution, ("leaky_relu", [self.activation.negative_slope], "")
         shape = (layer.padding, layer.stride, layer.dilation, layer.groups)
         return torch.ops.mkldnn._convolution_pointwise(x, layer.weight, layer.bias, *shape, *activation)
+
+
+def _has_fused_convolution() -> bool:
+    """Whether oneDNN is there, with the private operator that reaches it directly."""
+    return torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_convolution_pointwise")
 
 
 def halve(x: Tensor) -> Tensor:

@@ -1,87 +1,60 @@
-"""The one module that a checkpoint holds: both networks, and all that is needed to feed them."""
+"""The one module that a weights file holds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ..core.errors import SettingError
-from ..core.structures import muscle_set
-from .rsu import RSUNet
-from .unet_pair import UNetPair
+from ..core.errors import WeightsError
+from .catalogue import build_network
+from .description import Description
 
-FORMAT_VERSION = 1
-ARCHITECTURES = ("rsu", "unet_pair")
+FORMAT_VERSION = 2
 
-FINDER_SPACING_MM = 6.0
-FINDER_CLIP_HU = (-1000.0, 1000.0)
 FINDER_UNIT_MM = 50.0
-"""The finder gives the score of being near a muscle, then head coordinates in this unit."""
+"""The finder gives the logit of being near a muscle, then head coordinates in this unit."""
+LANDMARK_UNIT_MM = 10.0
+"""For each landmark, the landmarker gives the logit of being near it, then the way to it in this unit."""
+LANDMARK_PRIOR_LOGIT = -6.0
+"""Added to those logits, since nearly all blocks are far from a landmark."""
 
 
-class MuscleNet(nn.Module):
-    """Scores each voxel of a (batch, 1, x, y, z) image whose ``clip_hu`` range was scaled to -1..1.
+class MuscleModel(nn.Module):
+    """The networks of a description. Calling it gives the outliner's logits for a scaled (batch, 1, x, y, z) image.
 
     Args:
-        muscles: the head, ``all`` (9 classes) or ``masseter`` (3 classes).
-        spacing_mm: the voxel size that the network works at.
-        clip_hu: the grey values that it sees.
-        calibrate: whether grey values are first brought to one scale from the scan's content.
-        architecture: ``rsu`` or ``unet_pair``.
-        widths: the channels of each stage.
-        inner_widths: the channels inside each stage's RSU block.
+        networks: those of the description's parts that exist already; the others get fresh weights.
     """
 
-    format_version: Tensor
-    classes: Tensor
-    spacing_mm: Tensor
-    clip_hu: Tensor
-    calibrate: Tensor
-    architecture: Tensor
-    widths: Tensor
-    inner_widths: Tensor
+    outliner: nn.Module
+    finder: nn.Module
 
-    def __init__(
-        self,
-        *,
-        muscles: str = "all",
-        spacing_mm: float = 1.0,
-        clip_hu: Sequence[float] = (-500.0, 600.0),
-        calibrate: bool = True,
-        architecture: str = "rsu",
-        widths: Sequence[int] = (16, 32, 64, 96),
-        inner_widths: Sequence[int] = (16, 32, 32, 48),
-    ) -> None:
+    def __init__(self, about: Description, networks: Mapping[str, nn.Module] | None = None) -> None:
         super().__init__()
-        if architecture not in ARCHITECTURES:
-            raise SettingError(f"architecture must be one of {', '.join(ARCHITECTURES)}, not {architecture!r}")
-        if len(clip_hu) != 2 or not clip_hu[0] < clip_hu[1]:
-            raise SettingError(f"clip_hu must be a lower and a higher value, not {clip_hu!r}")
-        classes = len(muscle_set(muscles)) + 1
+        self.about = about
         self.register_buffer("format_version", torch.tensor(FORMAT_VERSION))
-        self.register_buffer("classes", torch.tensor(classes))
-        self.register_buffer("spacing_mm", torch.tensor(float(spacing_mm)))
-        self.register_buffer("clip_hu", torch.tensor(clip_hu, dtype=torch.float32))
-        self.register_buffer("calibrate", torch.tensor(int(calibrate)))
-        self.register_buffer("architecture", torch.tensor(ARCHITECTURES.index(architecture)))
-        self.register_buffer("widths", torch.tensor(widths))
-        self.register_buffer("inner_widths", torch.tensor(inner_widths))
-        self.finder = RSUNet(4, (16, 32, 32), (16, 16, 32))
-        self.outliner = RSUNet(classes, widths, inner_widths) if architecture == "rsu" else UNetPair(classes, widths)
-        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.register_buffer("description", encoded(about))
+        for name, part in about.parts.items():
+            given = (networks or {}).get(name)
+            self.add_module(name, build_network(part.network, part.arguments) if given is None else given)
+        for kernel in (each for each in self.parameters() if each.ndim == 5):
+            kernel.data = kernel.data.contiguous(memory_format=torch.channels_last_3d)
 
-    def forward(self, image: Tensor, corner: int | None = None) -> Tensor | list[Tensor]:
-        """Logits; in training, a list of them with one entry for each supervised output.
-
-        With ``corner``, only that voxel of each 2 x 2 x 2 block is scored.
-        """
-        outputs = self.outliner(image, corner)
-        if self.training:
+    def forward(self, image: Tensor) -> Tensor:
+        outputs = self.outliner(image)
+        if isinstance(outputs, Tensor):
             return outputs
         return outputs[0]
 
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *others: Any) -> None:
+        """Hosts load weights without ``strict``, which would take another model's in part, and in silence."""
+        theirs = state_dict.get(f"{prefix}description")
+        if theirs is None or not torch.equal(theirs.cpu(), encoded(self.about)):
+            raise WeightsError("these weights describe another model than the config's; name them under weights")
+        super()._load_from_state_dict(state_dict, prefix, *others)
 
-def scale_intensity(image_hu: Tensor, clip_hu: Sequence[float]) -> Tensor:
-    """Clip an image and scale the range to -1..1, as ScaleIntensityRange does in the recipes."""
-    low, high = clip_hu
-    return image_hu.clamp(low, high).sub_((low + high) / 2).div_((high - low) / 2)
+
+def encoded(about: Description) -> Tensor:
+    """A description as the bytes of its JSON, since the model zoo allows nothing but tensors in a weights file."""
+    return torch.tensor(list(about.to_json().encode()), dtype=torch.uint8)

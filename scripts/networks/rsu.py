@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv3d
 
+from ..core.errors import SettingError
 from .layers import Unit, halve, join
 
 
@@ -50,23 +51,28 @@ class RSUNet(nn.Module):
     Each 2 x 2 x 2 block of the input becomes eight channels of one voxel, and the head undoes that.
     So the network sees and answers at full resolution for an eighth of the arithmetic.
     The input is (batch, 1, x, y, z) with even sizes.
+    With ``blockwise`` it answers once for each block, at half the resolution.
     """
 
-    def __init__(self, outputs: int, widths: Sequence[int], inner_widths: Sequence[int]) -> None:
+    def __init__(
+        self, out_channels: int, widths: Sequence[int], inner_widths: Sequence[int], blockwise: bool = False
+    ) -> None:
         super().__init__()
-        stages = len(widths)
+        if len(widths) != len(inner_widths) or len(widths) < 2:
+            raise SettingError(f"widths and inner_widths need an entry for each stage, not {widths} and {inner_widths}")
+        stages, self.blockwise = len(widths), blockwise
         inputs = [8, *widths]
         self.encoders = nn.ModuleList(
             RSU(inputs[stage], inner_widths[stage], widths[stage], stages - stage) for stage in range(stages)
         )
         self.decoders = nn.ModuleList(
-            _Decoder(widths[stage + 1], inner_widths[stage], widths[stage], stages - stage, outputs)
+            _Decoder(widths[stage + 1], inner_widths[stage], widths[stage], stages - stage, out_channels)
             for stage in reversed(range(stages - 1))
         )
-        self.head = nn.Conv3d(2 * widths[0], 8 * outputs, 1)
+        self.head = nn.Conv3d(2 * widths[0], out_channels if blockwise else 8 * out_channels, 1)
 
-    def forward(self, image: Tensor, corner: int | None = None) -> list[Tensor]:
-        """The output at full resolution, or ``at_corner`` of it; in training also the coarser stages', finest first."""
+    def forward(self, image: Tensor, corner: int | None = None) -> Tensor | list[Tensor]:
+        """The output, or ``at_corner`` of it; in training, a list of it and the coarser stages' outputs."""
         n, _, a, b, c = image.shape
         blocks = image.reshape(n, a // 2, 2, b // 2, 2, c // 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
         x = blocks.reshape(n, a // 2, b // 2, c // 2, 8).permute(0, 4, 1, 2, 3)
@@ -79,13 +85,19 @@ class RSUNet(nn.Module):
             if self.training:
                 outputs.insert(0, decoder.side(x))  # type: ignore[operator]
             x = decoder(x, skips[-2 - stage])
-        x = torch.cat([x, skips[0]], dim=1)
+        output = self._answer(torch.cat([x, skips[0]], dim=1), corner)
+        if self.training:
+            outputs.insert(0, output)
+            return outputs
+        return output
+
+    def _answer(self, features: Tensor, corner: int | None) -> Tensor:
+        if self.blockwise:
+            return self.head(features)
         if corner is not None:
             weight, bias = self.head.weight, self.head.bias
             assert bias is not None
-            outputs.insert(0, conv3d(x, weight.chunk(8)[corner], bias.chunk(8)[corner]))
-            return outputs
-        x = self.head(x).permute(0, 2, 3, 4, 1)
-        blocks = x.reshape(n, a // 2, b // 2, c // 2, 2, 2, -1).permute(0, 1, 4, 2, 5, 3, 6)
-        outputs.insert(0, blocks.reshape(n, a, b, c, -1).permute(0, 4, 1, 2, 3))
-        return outputs
+            return conv3d(features, weight.chunk(8)[corner], bias.chunk(8)[corner])
+        n, _, a, b, c = features.shape
+        blocks = self.head(features).permute(0, 2, 3, 4, 1).reshape(n, a, b, c, 2, 2, -1).permute(0, 1, 4, 2, 5, 3, 6)
+        return blocks.reshape(n, 2 * a, 2 * b, 2 * c, -1).permute(0, 4, 1, 2, 3)

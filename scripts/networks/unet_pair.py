@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .layers import Unit, at_corner, halve, join
+from .layers import Unit, halve, join
 
 
 class _UNet(nn.Module):
@@ -34,15 +34,13 @@ class _UNet(nn.Module):
 class UNetPair(nn.Module):
     """In training each member has its own output; otherwise the output is the log of their mean probability."""
 
-    def __init__(self, outputs: int, widths: Sequence[int]) -> None:
+    def __init__(self, out_channels: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.plain = _UNet(outputs, widths, dilation=1)
-        self.dilated = _UNet(outputs, widths, dilation=2)
+        self.plain = _UNet(out_channels, widths, dilation=1)
+        self.dilated = _UNet(out_channels, widths, dilation=2)
 
-    def forward(self, image: Tensor, corner: int | None = None) -> list[Tensor]:
+    def forward(self, image: Tensor) -> Tensor | list[Tensor]:
         plain, dilated = self.plain(image), self.dilated(image)
-        if corner is not None:
-            plain, dilated = at_corner(plain, corner), at_corner(dilated, corner)
         if self.training:
             return [plain, dilated]
-        return [torch.log((plain.float().softmax(1) + dilated.float().softmax(1)) / 2 + 1e-8)]
+        return torch.log((plain.float().softmax(1) + dilated.float().softmax(1)) / 2 + 1e-8)

@@ -11,16 +11,17 @@ from ..core.files import sha256
 from ..core.label_map import LabelMap
 from ..core.scan import Scan, frames_differ
 from ..core.segmentation import FailedChecksError, Segmentation
-from ..core.structures import MUSCLES, Muscle, muscle_set
+from ..core.structures import Muscle, muscle_set
 from ..io.read.labels import on_grid
 from ..io.read.scans import read_scan
-from ..networks.checkpoint import load_network, weights_file
-from ..networks.device import for_inference, pick_device
-from ..networks.model import MuscleNet
+from ..networks.checkpoint import load_model, weights_file
+from ..networks.description import Description
+from ..networks.device import pick_device
+from ..networks.inference import RunnableModel
 from .step1_locate.crop import crop_to_jaws
 from .step1_locate.jaws import find_jaws
 from .step2_outline.draw import draw
-from .step2_outline.predict import require_augmentation, score
+from .step2_outline.predict import predict, require_augmentation
 from .step3_check.conclusion import conclude
 from .step3_check.findings import check_mask
 
@@ -45,8 +46,8 @@ class Segmenter:
     ) -> None:
         require_augmentation(augment)
         self.weights, self.augment = weights_file(weights), augment
-        self.network = for_inference(load_network(self.weights), pick_device(device))
-        self.muscles = muscles_of(self.network, muscles)
+        self.model = RunnableModel(load_model(self.weights), pick_device(device))
+        self.muscles = muscles_of(self.model.about, muscles)
 
     @cached_property
     def settings(self) -> dict[str, object]:
@@ -68,12 +69,14 @@ class Segmenter:
 
     def outline(self, scan: Scan) -> Segmentation:
         """Segment a scan, and leave it to the caller to look at ``checks``."""
-        crop = crop_to_jaws(scan, self.network)
-        logits = score(torch.from_numpy(crop.image_hu)[None, None], self.network, self.augment)
-        return conclude(scan, draw(logits[0], crop.grid, scan.grid, self.muscles), self.muscles, crop.jaws.to_head)
+        about, crop = self.model.about, crop_to_jaws(scan, self.model)
+        image = about.outliner.window(torch.from_numpy(crop.image_hu).to(self.model.device))[None, None]
+        logits = predict(image, self.model.outliner, about.muscles, self.augment)[0]
+        outline = draw(logits, crop.grid, scan.grid, about.muscles, self.muscles)
+        return conclude(scan, outline, self.muscles, crop.jaws.to_head)
 
     def check_given(self, scan: Scan, labels: LabelMap) -> Segmentation:
-        """Check a mask that the user gives. The network only finds how the head is turned."""
+        """Check a mask that the user gives. The network only finds the head's pose."""
         if not labels.boxes:
             raise InputError("it outlines no muscle")
         if frames_differ(labels.frame_of_reference, scan.frame_of_reference):
@@ -83,17 +86,16 @@ class Segmenter:
             raise InputError("its muscles lie outside the scan, so it does not belong to it")
         to_head = None
         with suppress(InputError):
-            to_head = find_jaws(scan.canonical(), self.network).to_head
+            to_head = find_jaws(scan.canonical(), self.model).to_head
         muscles = tuple(placed.boxes)
         checks = check_mask(scan, placed, muscles, to_head=to_head)
         return Segmentation(scan, placed, muscles, checks, to_head, automatic=False)
 
 
-def muscles_of(network: MuscleNet, wanted: str | None = None) -> tuple[Muscle, ...]:
-    """The muscles to outline with a network; by default all that it knows."""
-    known = MUSCLES[: int(network.classes) - 1]
-    muscles = known if wanted is None else muscle_set(wanted)
-    if len(muscles) > len(known):
+def muscles_of(about: Description, wanted: str | None = None) -> tuple[Muscle, ...]:
+    """The muscles to outline with a model; by default all that it knows."""
+    muscles = about.muscles if wanted is None else muscle_set(wanted)
+    if not set(muscles) <= set(about.muscles):
         raise SettingError("these weights know the masseters only, so muscles cannot be all")
     return muscles
 

@@ -13,7 +13,7 @@ from helpers import ROOT, array_of, cli, mean_dice, python, rows_of, save_nifti,
 from mastiseg import __version__, read_scan
 from mastiseg.interfaces.bundle.export import write_zoo_zip
 from mastiseg.interfaces.bundle.workflow import parse_config
-from mastiseg.networks.checkpoint import load_network
+from mastiseg.networks.checkpoint import load_model
 from mastiseg.networks.model import scale_intensity
 from mastiseg.pipeline.step1_locate.crop import crop_to_jaws
 
@@ -65,7 +65,7 @@ ckpt_export("network_def", "model.ts", f"{{root}}/models/model.pt", **files)
 torch.save(load({NAME!r}, bundle_dir={str(bundle.parent)!r}).state_dict(), "loaded.pt")
 """
     python("-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(bundle)})
-    trained, image = load_network(), torch.rand(1, 1, 32, 32, 32)
+    trained, image = load_model(), torch.rand(1, 1, 32, 32, 32)
     torch.testing.assert_close(torch.load(tmp_path / "loaded.pt"), trained.state_dict())
     torch.testing.assert_close(torch.jit.load(tmp_path / "model.ts").eval()(image), trained(image))
 
@@ -125,8 +125,8 @@ def test_inference_shards_and_does_every_case_once(tmp_path, test_set):
 
 @pytest.mark.parametrize("suffix", [".ts", ".onnx"])
 def test_exports_give_the_same_mask_on_a_real_head(tmp_path, data, segmenter, suffix):
-    crop = crop_to_jaws(read_scan(data / "heads/imagesTr/chum_001.nii.gz"), segmenter.network)
-    network, path = load_network(), tmp_path / f"model{suffix}"
+    crop = crop_to_jaws(read_scan(data / "heads/imagesTr/chum_001.nii.gz"), segmenter.model)
+    network, path = load_model(), tmp_path / f"model{suffix}"
     image = scale_intensity(torch.from_numpy(crop.image_hu), network.clip_hu.tolist())[None, None].contiguous()
     runtime = pytest.importorskip("onnxruntime") if suffix == ".onnx" else None
     assert cli("export", path) == 0

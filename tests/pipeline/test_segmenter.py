@@ -10,7 +10,7 @@ from helpers import dice, mean_dice, motion, regrid
 from mastiseg import MUSCLES, FailedChecksError, InputError, NoJawsError, Scan, Segmenter
 from mastiseg.core.geometry import Grid
 from mastiseg.core.label_map import LabelMap
-from mastiseg.core.structures import MUSCLES, mirrored_classes
+from mastiseg.core.structures import mirrored_classes
 from mastiseg.pipeline.step3_check.findings import check_mask
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mastiseg.interfaces.bundle.workflow import parse_config
-from mastiseg.networks.checkpoint import load_network
+from mastiseg.networks.checkpoint import load_model
 from mastiseg.networks.device import for_inference
 from mastiseg.pipeline.step2_outline.predict import AUGMENTATIONS, score
 from mastiseg.training.data.prepare import PreparedCase, Volume
@@ -15,7 +15,7 @@ META = torch.device("meta")
 
 @pytest.mark.parametrize("augment", AUGMENTATIONS)
 def test_scoring_stays_on_the_networks_device(augment):
-    logits = score(torch.zeros(1, 1, 24, 16, 32), for_inference(load_network(), META), augment)
+    logits = score(torch.zeros(1, 1, 24, 16, 32), for_inference(load_model(), META), augment)
     assert (logits.device, logits.shape) == (META, (1, 9, 24, 16, 32))
 
 

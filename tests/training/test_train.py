@@ -12,8 +12,8 @@ from mastiseg.core.files import sha256
 from mastiseg.core.structures import MUSCLES, mirrored_classes
 from mastiseg.interfaces.bundle.workflow import parse_config
 from mastiseg.io.read.datasets import find_cases, split_cases
-from mastiseg.networks.checkpoint import load_network
-from mastiseg.networks.model import MuscleNet
+from mastiseg.networks.checkpoint import load_model
+from mastiseg.networks.model import MuscleModel
 from mastiseg.training.engine.loss import DeepLoss
 from mastiseg.training.engine.optimizer import Muon, whitening
 from mastiseg.training.engine.run_folder import RunFolder
@@ -87,7 +87,7 @@ def test_deep_loss_brings_the_label_down_to_each_scale():
 @pytest.mark.parametrize("architecture", ["rsu", "unet_pair"])
 def test_every_corner_is_scored_as_in_the_whole_output_and_against_its_own_label(architecture):
     torch.manual_seed(0)
-    network, image = MuscleNet(architecture=architecture).eval(), torch.rand(1, 1, 8, 10, 12)
+    network, image = MuscleModel(architecture=architecture).eval(), torch.rand(1, 1, 8, 10, 12)
     batch, corners = {"image": image, "label": network(image)}, set()
     for _ in range(40):
         inputs, expected, arguments, _ = OneVoxelPerBlock()(batch)
@@ -144,7 +144,7 @@ def test_a_killed_run_resumes_to_the_same_weights(dataset, tmp_path, monkeypatch
         assert cli(*words, tmp_path / "killed") == 130
     assert cli(*words, tmp_path / "killed") == 0
     assert "Resuming after epoch 1 of 3" in capsys.readouterr().err
-    torch.testing.assert_close(*(load_network(tmp_path / name).state_dict() for name in ("whole", "killed")))
+    torch.testing.assert_close(*(load_model(tmp_path / name).state_dict() for name in ("whole", "killed")))
     assert cli(*words, tmp_path / "killed", "--learning-rate", 0.01) == 1
     assert "another learning_rate" in capsys.readouterr().err
 
@@ -170,7 +170,7 @@ def test_fine_tuning_to_the_masseter_head(dataset, tmp_path, head):
 
 def test_the_clip_range_from_the_foreground_holds_fat_and_bone(dataset, tmp_path):
     assert cli("train", dataset, "--output", tmp_path, "--clip-hu", "auto", "--epochs", 1, *TINY) == 0
-    low, high = load_network(tmp_path).clip_hu.tolist()
+    low, high = load_model(tmp_path).clip_hu.tolist()
     assert -500 < low < -40
     assert high > 400
     assert (low, high) != (-500, 600)
@@ -179,7 +179,7 @@ def test_the_clip_range_from_the_foreground_holds_fat_and_bone(dataset, tmp_path
 @pytest.mark.parametrize("recipe", ["reference", "unet_pair", "finder"])
 def test_other_recipes_change_only_their_own_network(dataset, tmp_path, recipe):
     assert cli("train", dataset, "--output", tmp_path, "--recipe", recipe, "--epochs", 1, *TINY) == 0
-    trained, shipped = load_network(tmp_path), load_network()
+    trained, shipped = load_model(tmp_path), load_model()
     same = [
         torch.equal(getattr(trained, p).state_dict().get("head.bias", torch.ones(1)), getattr(shipped, p).head.bias)
         for p in ("finder", "outliner")
@@ -270,7 +270,7 @@ def test_it_never_writes_over_the_shipped_weights(dataset, capsys):
 def test_the_bundle_trains_without_a_dataset_and_says_so(tmp_path):
     words = ("--config_file", "configs/train.json", "--output_dir", tmp_path, "--epoch_length", 2)
     assert "deformed copies of the average head" in python("-m", "monai.bundle", "run", "training", *words).stderr
-    assert load_network(tmp_path).classes == 9
+    assert load_model(tmp_path).classes == 9
 
 
 def test_two_processes_end_with_the_same_weights_and_one_writes(dataset, tmp_path):

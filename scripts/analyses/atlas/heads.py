@@ -1,16 +1,15 @@
 """A labelled head in the head's own frame, as the atlas and the average head take it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...core.errors import InputError, naming
 from ...core.geometry import Grid
 from ...io.read.datasets import Record
-from ...io.read.labels import read_labels
-from ...io.read.scans import read_scan
+from ...io.read.labelled_case import read_labelled_case
 from ...pipeline.step1_locate.pose import centroids_mm, head_pose
-from ...training.data.prepare import prepare_volume
+from ...training.data.prepare import AroundMuscles
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +22,11 @@ class Head:
 
 def read_head(record: Record, *, margin_mm: float) -> Head:
     """A case's muscles and a margin around them, at about 1 mm."""
-    scan = read_scan(record["image"])
-    labels = read_labels(record["label"], scan=scan, names=record.get("label_names"))
+    case = read_labelled_case(record)
+    labels = case.labels
     with naming(record["label"]):
         if len(labels.boxes) < 4:
             raise InputError("it outlines fewer than four muscles, too few to tell how its head lies")
-        volume = prepare_volume(scan, labels, spacing_mm=1, calibrate=True, margin_mm=margin_mm)
+        volume = AroundMuscles(margin_mm=margin_mm)(replace(case, ignored=None))
     to_head = head_pose(centroids_mm(labels), scale=True)
-    return Head(volume.image.numpy(), volume.label.numpy(), volume.grid.moved(to_head))
+    return Head(volume.image, volume.label, volume.grid.moved(to_head))

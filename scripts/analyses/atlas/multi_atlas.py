@@ -48,7 +48,7 @@ class Atlas:
         self.best, self.muscles = best, muscle_set(muscles or "all")
         self.heads = [read_head(record, margin_mm=30) for record in self.records]
         self.heads += [_mirrored(head) for head in self.heads] if folder else []
-        self.network = Segmenter(device="cpu").network
+        self.model = Segmenter(device="cpu").model
 
     @cached_property
     def settings(self) -> dict[str, object]:
@@ -57,7 +57,7 @@ class Atlas:
         return {"atlases": atlases, "best": self.best, "muscles": [muscle.name for muscle in self.muscles]}
 
     def outline(self, scan: Scan) -> Segmentation:
-        crop = crop_to_jaws(scan, self.network)
+        crop = crop_to_jaws(scan, self.model)
         shape = tuple(size * 2 // 3 for size in crop.grid.shape)
         stretch = (np.array(crop.grid.shape) - 1) / (np.array(shape) - 1)
         in_head = crop.grid.moved(crop.jaws.to_head)
@@ -87,7 +87,7 @@ class Atlas:
             votes.scatter_add_(0, labels.long()[None], weight[None])
         shares = torch.stack([blur(each, 1.0) for each in votes / votes.sum(0)])
         shares[1:] *= 1.5 * _looks_like_muscle(crop.image_hu)
-        outline = draw((shares + 1e-3).log(), crop.grid, scan.grid, self.muscles)
+        outline = draw((shares + 1e-3).log(), crop.grid, scan.grid, MUSCLES, self.muscles)
         # Shares of votes are not calibrated as the network's probabilities are, so they are not checked.
         return conclude(scan, replace(outline, certainty={}), self.muscles, crop.jaws.to_head)
 

@@ -46,14 +46,19 @@ class Metrics:
 
 def compare_masks(prediction: LabelMap | None, reference: LabelMap) -> list[Metrics]:
     """The measures, on the reference's own grid, of each muscle that either has. None predicts nothing."""
-    if prediction is None:
-        prediction = LabelMap(np.zeros(reference.grid.shape, np.uint8), reference.grid, {})
-    reference = _with_room_for(prediction, reference)
-    predicted = on_grid(prediction, reference.grid)
+    predicted, reference = on_one_grid(prediction, reference)
     muscles = [muscle for muscle in MUSCLES if muscle in predicted.boxes or muscle in reference.boxes]
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         parts = dict(zip(muscles, pool.map(lambda m: _compare(predicted, reference, m), muscles), strict=True))
     return [_metrics(muscle, parts, reference.grid) for muscle in muscles]
+
+
+def on_one_grid(prediction: LabelMap | None, reference: LabelMap) -> tuple[LabelMap, LabelMap]:
+    """Both masks on the reference's own lattice."""
+    if prediction is None:
+        prediction = LabelMap(np.zeros(reference.grid.shape, np.uint8), reference.grid, {})
+    reference = _with_room_for(prediction, reference)
+    return on_grid(prediction, reference.grid), reference
 
 
 def _with_room_for(prediction: LabelMap, reference: LabelMap) -> LabelMap:

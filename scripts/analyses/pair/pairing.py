@@ -33,11 +33,11 @@ class Pairing:
 
 def register_pair(ct: Scan, cbct: Scan) -> Pairing:
     """Register a CBCT to a CT, and refuse a fit that could not carry labels."""
-    network = Segmenter().network
+    model = Segmenter().model
     skulls = []
     for name, scan in (("the CBCT", cbct), ("the CT", ct)):
         with naming(name):
-            skulls.append(Skull.of(scan, find_jaws(scan.canonical(), network).to_head))
+            skulls.append(Skull.of(scan, find_jaws(scan.canonical(), model).to_head))
     fixed, moving = skulls
     head_mm = fixed.head_mm()
     fit = fit_rigid(fixed, moving, first_guess(fixed, moving), head_mm[1] > -35)  # The neck bends, so it is left out.

@@ -1,69 +1,30 @@
-"""Running a config's steps over a cohort, or over labelled cases."""
+"""MONAI evaluators that run a config's steps over a cohort, or over labelled cases."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from ignite.engine import Engine, Events
-from monai.data import Dataset
+from ignite.engine import Events
+from monai.data import Dataset, MetaTensor
 from monai.engines import Evaluator
-from monai.inferers import Inferer
-from monai.transforms import Compose
 
-from ...analyses.evaluate.metric_tables import HEADLINE_MEASURES, metric_rows, summary_rows, write_metrics
-from ...analyses.evaluate.metrics import Metrics, compare_masks
+from ...analyses.evaluate.metrics import compare_masks, on_one_grid
 from ...core import distributed
 from ...core.errors import InputError, SettingError, naming
+from ...core.geometry import bounding_box, grow
+from ...core.label_map import LabelMap
 from ...core.options import Options
-from ...core.scan import Scan
-from ...core.segmentation import FailedChecksError, Segmentation
 from ...io.read.datasets import Record, name_of
-from ...io.read.labels import read_labels
-from ...io.read.scans import read_scan
-from ...networks.checkpoint import weights_file
-from ...networks.device import pick_device
-from ...networks.model import MuscleNet
-from ...pipeline.cohort.run import require_all_ok, segment_cohort
-from ...pipeline.segmenter import method_settings, muscles_of
+from ...io.read.labelled_case import read_labelled_case
+from ...pipeline.cohort.run import CohortRun, require_all_ok
+from .method import ConfiguredMethod
 
 logger = logging.getLogger("mastiseg")
 
-
-class ConfiguredMethod:
-    """A config's preprocessing, inferer and postprocessing, as one way to outline a scan."""
-
-    def __init__(
-        self,
-        *,
-        preprocessing: Compose,
-        inferer: Inferer,
-        network: MuscleNet,
-        postprocessing: Compose,
-        device: str,
-        weights: str | None,
-        muscles: str | None,
-        augment: str,
-    ) -> None:
-        self.preprocessing, self.inferer, self.postprocessing = preprocessing, inferer, postprocessing
-        self.network, self.device = network, pick_device(device)
-        self.settings = method_settings(weights_file(weights), muscles_of(network, muscles), augment)
-
-    def outline(self, scan: Scan) -> Segmentation:
-        data = _apply(self.preprocessing, {"image": scan})
-        data["pred"] = self.inferer(inputs=data["image"][None].to(self.device), network=self.network)[0]
-        try:
-            return _apply(self.postprocessing, data)["result"]
-        except FailedChecksError as error:
-            return error.result
-
-
-def _apply(steps: Compose, data: dict[str, Any]) -> dict[str, Any]:
-    """Compose itself would bury the message of an error."""
-    for step in steps.transforms:
-        data = step(data)
-    return data
+_MARGIN_VOXELS = 2
 
 
 def scans_in(dataset_dir: str | None) -> list[Record]:
@@ -74,68 +35,94 @@ def scans_in(dataset_dir: str | None) -> list[Record]:
     return [{"image": str(tests if tests.is_dir() else dataset_dir)}]
 
 
-class CohortRunner:
-    """Does what ``mastiseg segment`` does. ``steps`` are the arguments of ConfiguredMethod."""
+class CohortEvaluator(Evaluator):
+    """Does what ``mastiseg segment`` does, with one iteration for each input.
 
-    def __init__(self, *, dataset: Dataset, output_dir: str, options: Options, **steps: Any) -> None:
+    ``steps`` are the arguments of ConfiguredMethod.
+    """
+
+    def __init__(
+        self,
+        *,
+        dataset: Dataset,
+        output_dir: str,
+        options: Options,
+        weights: str | None,
+        val_handlers: Sequence[Any] | None = None,
+        **steps: Any,
+    ) -> None:
         self.dataset, self.output_dir, self.options = dataset, str(output_dir), options
         self.method = ConfiguredMethod(**steps)
+        self.method.note_settings(weights)
+        super().__init__(self.method.device, [], val_handlers=val_handlers, decollate=False)
 
-    def run(self) -> None:
+    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         scans = [record["image"] for record in self.dataset.data]
         if not scans:
             raise SettingError("dataset_dir must name a scan or a folder of scans")
-        require_all_ok(segment_cohort(scans, self.output_dir, self.method, self.options))
+        self.cohort = CohortRun(scans, self.output_dir, self.method, self.options, shared=True)
+        self.data_loader, self.state.epoch_length = self.cohort.inputs, len(self.cohort.inputs)
+        if self.cohort.inputs:
+            super().run(global_epoch)
+        require_all_ok(self.cohort.finish())
+
+    def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Any]:
+        self.cohort.segment(batchdata)
+        return {"case": batchdata.name}
 
 
 class CaseEvaluator(Evaluator):
-    """Segments each labelled case. Its output has the ``case``, its ``label`` and its ``pred``, None if refused."""
+    """Segments each labelled case, and compares it with its label on the label's own grid. A refusal is a miss.
 
-    def __init__(self, *, cases: list[Record], val_handlers: Sequence[Any], **steps: Any) -> None:
+    Each iteration's output is a list of one dict, as in a decollated batch. It has the ``case``, its ``metrics`` for
+    each muscle and, for MONAI's own handlers, ``pred`` and ``label`` as one-hot MetaTensors over the muscles' box.
+    ``steps`` are the arguments of ConfiguredMethod.
+    """
+
+    def __init__(
+        self,
+        *,
+        dataset: Dataset,
+        ignore_label: int | None = None,
+        key_val_metric: dict[str, Any] | None = None,
+        additional_metrics: dict[str, Any] | None = None,
+        val_handlers: Sequence[Any] | None = None,
+        **steps: Any,
+    ) -> None:
+        cases, self.ignore_label = list(dataset.data), ignore_label
         names = [name_of(record) for record in cases]
         if twice := {name for name in names if names.count(name) > 1}:
             raise InputError(f"more than one case is named {', '.join(sorted(twice))}")
         self.method = ConfiguredMethod(**steps)
-        # An engine needs one step at least, so a process with no share of the cases gets an empty one.
-        own = list(distributed.own_share(cases)) or [{}]
-        super().__init__(torch.device("cpu"), own, val_handlers=val_handlers, decollate=False)
+        # Metrics gather from all processes, so one without a share of the cases repeats the first.
+        own = list(distributed.own_share(cases)) or cases[:1]
+        metrics: dict[str, Any] = {"key_val_metric": key_val_metric, "additional_metrics": additional_metrics}
+        super().__init__(self.method.device, own, **metrics, val_handlers=val_handlers, decollate=False)
+        self.add_event_handler(Events.STARTED, distributed.join)
 
-    def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Any]:
-        if not batchdata:
-            return {}
-        scan = read_scan(batchdata["image"])
-        label = read_labels(batchdata["label"], scan=scan, names=batchdata.get("label_names"))
+    def _iteration(self, engine: Any, batchdata: Any) -> Any:
+        case = read_labelled_case(batchdata, self.ignore_label)
         try:
             with naming(batchdata["image"]):
-                prediction = self.method.outline(scan).labels
+                prediction = self.method.outline(case.scan).labels
         except InputError as error:
             logger.warning("%s; its muscles count as missed", error)
             prediction = None
-        return {"case": name_of(batchdata), "pred": prediction, "label": label}
+        prediction, label = on_one_grid(prediction, case.labels)
+        if case.ignored:
+            prediction = LabelMap(prediction.values * ~case.ignored_on(label.grid), label.grid)
+        names = {muscle.name for muscle in self.method.muscles}
+        metrics = [each for each in compare_masks(prediction, label) if each.muscle in names]
+        return [{"case": name_of(batchdata), "metrics": metrics, **self._one_hot(pred=prediction, label=label)}]
 
+    def _one_hot(self, *, pred: LabelMap, label: LabelMap) -> dict[str, MetaTensor]:
+        box = grow(bounding_box(pred.values | label.values), _MARGIN_VOXELS, label.grid.shape)
+        values, affine = [muscle.value for muscle in self.method.muscles], torch.tensor(label.grid.crop(box).affine)
 
-class MetricsHandler:
-    """Scores each case by Dice, HD95, average surface distance and more, and saves the tables at the end."""
+        def channels(labels: LabelMap) -> MetaTensor:
+            muscles = np.stack([labels.values[box] == value for value in values])
+            return MetaTensor(
+                torch.from_numpy(np.concatenate([~muscles.any(0, keepdims=True), muscles])).byte(), affine
+            )
 
-    def __init__(self, *, output_dir: str, network: MuscleNet, muscles: str | None) -> None:
-        self.output_dir = Path(str(output_dir))
-        self.names = {muscle.name for muscle in muscles_of(network, muscles)}
-        self.scores: list[tuple[str, list[Metrics]]] = []
-
-    def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.STARTED, self.scores.clear)
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self._score)
-        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
-
-    def _score(self, engine: Engine) -> None:
-        if isinstance(output := engine.state.output, dict) and output:
-            scores = compare_masks(output["pred"], output["label"])
-            self.scores.append((output["case"], [each for each in scores if each.muscle in self.names]))
-
-    def _save(self, engine: Engine) -> None:
-        rows = metric_rows(dict(distributed.gather(self.scores)))
-        if not rows:
-            raise InputError("the labels outline none of the muscles")
-        engine.state.metrics.update({name: summary_rows(rows)[-1][name] for name in HEADLINE_MEASURES})
-        if distributed.rank() == 0:
-            write_metrics(self.output_dir, rows)
+        return {"pred": channels(pred), "label": channels(label)}

@@ -9,7 +9,7 @@ import torch
 from ...core.errors import MastisegError, OutputError, SettingError
 from ...core.extras import require
 from ...core.files import BUNDLE_NAME, BUNDLE_ROOT, CONFIGS, atomic
-from ...networks.checkpoint import load_network
+from ...networks.checkpoint import load_model
 
 _ZIPPED = ("LICENSE", "configs/*", "docs/**/*", "models/*", "scripts/**/*.py", "scripts/**/*.html")
 
@@ -20,7 +20,7 @@ def export_network(path: Path, weights: str | Path | None = None) -> None:
         raise SettingError(f"the file must end in .ts or .onnx, not {path.name!r}")
     if path.exists():
         raise OutputError(f"{path} exists already")
-    network = load_network(weights)
+    network = load_model(weights)
     with atomic(path) as partial:
         if path.suffix == ".ts":
             torch.jit.script(network).save(str(partial))

@@ -1,80 +1,129 @@
-"""The pipeline's steps as MONAI transforms and an inferer, which MONAI Label and Deploy call one by one."""
+"""The pipeline's steps as MONAI transforms, which MONAI Label and Deploy call one by one.
+
+Beside ``image`` and ``pred``, they hand on ``scan`` (as it was read), ``to_head`` and ``outline``.
+"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from monai.data import MetaTensor
-from monai.inferers import Inferer
-from monai.transforms import Transform
-from torch import Tensor
+from monai.transforms import MapTransform
 
+from ...core.errors import SettingError
 from ...core.geometry import Grid
+from ...core.label_map import LabelMap
+from ...core.resample import resample
 from ...core.scan import Scan
-from ...core.segmentation import FailedChecksError
+from ...core.segmentation import FailedChecksError, Segmentation
+from ...core.structures import Muscle
+from ...io.read.labels import on_grid
 from ...io.read.scans import read_scan
-from ...networks.device import for_inference, pick_device
-from ...networks.model import MuscleNet
+from ...networks.device import pick_device
+from ...networks.inference import RunnableModel
+from ...networks.model import MuscleModel
 from ...pipeline.segmenter import muscles_of
 from ...pipeline.step1_locate.crop import crop_to_jaws
-from ...pipeline.step2_outline.draw import draw
-from ...pipeline.step2_outline.predict import require_augmentation, score
+from ...pipeline.step2_outline.draw import Outline, draw
 from ...pipeline.step3_check.conclusion import conclude
+from .meta_tensors import file_entries, grid_of, in_ras, intensities_of, labels_of, on_own_grid, scan_of
+
+CHECKED_AT_THE_END = "checked_at_the_end"
+"""An evaluator sets this entry to say that it will check ``pred`` itself, after the last transform."""
 
 
-class LoadImageScand(Transform):
-    """Read the file, folder or zip in ``image``. Its name lets MONAI Deploy leave it out."""
+def trained_model(network: Any) -> MuscleModel:
+    """``network_def`` itself, if it came from a weights file. Any other would run with random weights."""
+    if not hasattr(network, "about"):
+        raise SettingError(
+            "network_def comes from the weights file here; train that network, and name its run as weights"
+        )
+    return network
+
+
+class LoadImageScand(MapTransform):
+    """Read the file, DICOM folder or zip in ``image``, with its true geometry. MONAI Deploy leaves it out by its name."""
+
+    def __init__(self) -> None:
+        super().__init__("image")
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        if isinstance(path := data["image"], torch.Tensor):
+            return dict(data)
+        scan = data.get("scan") or read_scan(path)
+        return {**data, "image": on_own_grid(intensities_of(scan), scan.grid, path), "scan": scan}
+
+
+class CropToJawsd(MapTransform):
+    """Replace ``image`` by the box around its jaws: upright, at the model's spacing, and in HU."""
+
+    def __init__(self, *, model: MuscleModel, device: str | torch.device = "auto") -> None:
+        super().__init__("image")
+        self.model = RunnableModel(model, pick_device(device))
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         image = data["image"]
-        return {**data, "image": image if isinstance(image, Scan | Tensor) else read_scan(image)}
+        given = scan_of(image)
+        crop = crop_to_jaws(given, self.model)
+        scan = data.get("scan") or _as_loaded(given, image.meta)
+        # Hosts take the geometry of the mask that they write from the original entries.
+        meta = file_entries(scan.grid, image.meta.get("filename_or_obj"))
+        box = MetaTensor(torch.from_numpy(crop.image_hu)[None], torch.tensor(crop.grid.affine), meta)
+        return {**data, "image": box, "scan": scan, "to_head": crop.jaws.to_head}
 
 
-class CropToJawsd(Transform):
-    """Replace ``image``, a scan or a MetaTensor, by the box around its jaws; keep ``scan`` and ``crop``."""
+class RestoreLabelsd(MapTransform):
+    """Replace the logits, probabilities or labels in ``pred`` by the label map on the scan's own grid."""
 
-    def __init__(self, *, network: MuscleNet, device: str = "auto") -> None:
-        self.network = for_inference(network, pick_device(device))
-
-    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        scan = data["image"]
-        if isinstance(scan, MetaTensor):
-            shape = tuple(scan.shape[-3:])
-            scan = Scan(scan.as_tensor().cpu().numpy().reshape(shape), Grid(shape, np.asarray(scan.affine, float)))
-        crop = crop_to_jaws(scan, self.network)
-        # MONAI Label takes the geometry of the mask that it writes from this entry.
-        meta = {"affine": scan.grid.affine, "original_affine": scan.grid.affine, "spatial_shape": scan.grid.shape}
-        image = torch.from_numpy(crop.image_hu)[None]
-        return {**data, "image": image, "image_meta_dict": meta, "scan": scan, "crop": crop}
-
-
-class MuscleInferer(Inferer):
-    """Scales the grey values as the network's own checkpoint says, and scores the whole box at once."""
-
-    def __init__(self, *, augment: str) -> None:
-        require_augmentation(augment)
-        self.augment = augment
-        self._folded: WeakKeyDictionary[MuscleNet, MuscleNet] = WeakKeyDictionary()
-
-    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
-        if network not in self._folded:
-            self._folded[network] = for_inference(network, inputs.device)
-        return score(inputs, self._folded[network], self.augment)
-
-
-class DrawMusclesd(Transform):
-    """Replace the scores in ``pred`` by the checked mask on the scan's grid, or raise FailedChecksError."""
-
-    def __init__(self, *, network: MuscleNet, muscles: str | None = None) -> None:
-        self.muscles = muscles_of(network, muscles)
+    def __init__(self, *, model: MuscleModel, muscles: str | None = None) -> None:
+        super().__init__("pred")
+        self.classes, self.muscles = model.about.muscles, muscles_of(model.about, muscles)
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        scan, crop = data["scan"], data["crop"]
-        outline = draw(data["pred"], crop.grid, scan.grid, self.muscles)
-        result = conclude(scan, outline, self.muscles, crop.jaws.to_head)
-        if not result.checks.passed:
+        pred, image, scan = data["pred"].as_subclass(torch.Tensor), data["image"], data["scan"]
+        if len(pred) == 1:
+            pred = pred == torch.arange(len(self.classes) + 1, device=pred.device).view(-1, 1, 1, 1)
+        if pred.shape != (len(self.classes) + 1, *image.shape[1:]):
+            raise SettingError("RestoreLabelsd needs pred on the grid of image, with a channel for each class")
+        sample = pred[:, ::4, ::4, ::4].float()
+        logits = pred.float().clamp(min=1e-6).log() if sample.min() >= 0 and sample.max() <= 1 else pred
+        outline = draw(logits, grid_of(image), scan.grid, self.classes, self.muscles)
+        mask = on_own_grid(outline.labels.values, scan.grid, image.meta.get("filename_or_obj"))
+        return {**data, "pred": mask, "outline": outline, "muscles": self.muscles}
+
+
+class RefuseDoubtfuld(MapTransform):
+    """Raise FailedChecksError if ``pred`` fails its checks, so that a host never serves it as sound."""
+
+    def __init__(self) -> None:
+        super().__init__("pred")
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        if not data.get(CHECKED_AT_THE_END) and not (result := checked(data, data["muscles"])).checks.passed:
             raise FailedChecksError(result)
-        mask = MetaTensor(torch.from_numpy(result.mask)[None], affine=torch.tensor(scan.grid.affine))
-        return {**data, "pred": mask, "result": result}
+        return dict(data)
+
+
+def checked(data: Mapping[str, Any], muscles: tuple[Muscle, ...]) -> Segmentation:
+    """The label map in ``pred``, whatever has been done to it, with the outcome of its checks."""
+    scan = data["scan"]
+    labels = on_grid(labels_of(data["pred"], scan.grid), scan.grid)
+    if others := [muscle.value for muscle in labels.boxes if muscle not in muscles]:
+        labels = LabelMap(labels.values * ~np.isin(labels.values, others), labels.grid)
+    drawn: Outline = data.get("outline") or Outline(labels, {})
+    certainty = {muscle: value for muscle, value in drawn.certainty.items() if muscle in labels.boxes}
+    return conclude(scan, replace(drawn, labels=labels, certainty=certainty), muscles, data.get("to_head"))
+
+
+def _as_loaded(scan: Scan, meta: Mapping[str, Any]) -> Scan:
+    """The scan on the grid of its file, if a transform has since put it on another."""
+    if "original_affine" not in meta or "spatial_shape" not in meta:
+        return scan
+    grid = Grid(tuple(int(size) for size in meta["spatial_shape"]), in_ras(meta["original_affine"], meta))
+    return (
+        scan
+        if grid.matches(scan.grid)
+        else Scan(resample(scan.voxels, scan.grid, grid, fill=float(scan.voxels.min())), grid)
+    )

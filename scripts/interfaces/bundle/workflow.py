@@ -1,12 +1,13 @@
 """Running the bundle's configs from the installed package, wherever the working folder is."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from monai.bundle import ConfigParser
 
-from ...core.errors import MastisegError
+from ...core.errors import MastisegError, SettingError, root_cause
 from ...core.files import CONFIGS
 
 _PACKAGE = __name__.partition(".")[0]
@@ -16,9 +17,18 @@ def parse_config(names: Sequence[str], overrides: dict[str, Any]) -> ConfigParse
     """A config with its overlays and overrides. Its ``scripts.`` targets are read as this package's."""
     parser = ConfigParser({})
     for name in names:
-        parser.update(json.loads((CONFIGS / name).read_text("utf-8").replace('"scripts.', f'"{_PACKAGE}.')))
-    parser.update(overrides)
+        parser.update(_in_this_package(json.loads((CONFIGS / name).read_bytes())))
+    # A part that the user gives may name the bundle's own classes too.
+    parser.update(_in_this_package(overrides))
     return parser
+
+
+def _in_this_package(node: Any, key: str = "") -> Any:
+    if isinstance(node, dict):
+        return {name: _in_this_package(child, name) for name, child in node.items()}
+    if isinstance(node, list):
+        return [_in_this_package(child) for child in node]
+    return re.sub(r"^scripts\.", f"{_PACKAGE}.", node) if key.endswith("_target_") else node
 
 
 def run_config(names: Sequence[str], overrides: dict[str, Any]) -> None:
@@ -26,9 +36,9 @@ def run_config(names: Sequence[str], overrides: dict[str, Any]) -> None:
     try:
         parser.get_parsed_content("run")
     except RuntimeError as error:  # MONAI wraps whatever a component raises.
-        cause = error.__cause__
-        while cause is not None and not isinstance(cause, MastisegError):
-            cause = cause.__cause__
-        if cause is None:
-            raise
-        raise cause from None
+        cause = root_cause(error)
+        if isinstance(cause, MastisegError):
+            raise cause from None
+        if str(error).startswith("Failed to instantiate"):
+            raise SettingError(f"{str(error).splitlines()[0]}: {cause}") from error
+        raise

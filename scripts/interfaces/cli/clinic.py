@@ -62,7 +62,7 @@ def segment(
         from ...pipeline.segmenter import Segmenter
 
     segmenter = Segmenter(weights=weights, muscles=muscles, device=device, augment=augment)
-    outcomes = segment_cohort(scans, output, segmenter, options)
+    outcomes = segment_cohort(scans, output, segmenter, options, shared=True)
     logger.info("The results are in %s", Path(output, "index.html") if options.report else output)
     require_all_ok(outcomes)
 

@@ -19,7 +19,7 @@ def train(dataset: str | None = None, *, output: str | None = None, recipe: str 
     Usage: mastiseg train [DATASET] [--output DIR] [--recipe NAME] [--SETTING VALUE]...
 
     DATASET is a Decathlon or nnU-Net folder, or a datalist. Without one, this is a short trial.
-    The recipes are default, reference, unet_pair and finder. The usual settings are:
+    The recipes are default, reference, unet_pair, finder and landmarks. The usual settings are:
 
       --finetune [PATH]  start from the shipped weights, or from those of a run
       --hold-out CASES   cases to validate on, separated by commas, or a share such as 0.2
@@ -111,7 +111,7 @@ def atlas(
         from ...analyses.atlas.multi_atlas import Atlas
         from ...pipeline.cohort.run import require_all_ok, segment_cohort
 
-    require_all_ok(segment_cohort(scans, output, Atlas(atlases, best=best, muscles=muscles), options))
+    require_all_ok(segment_cohort(scans, output, Atlas(atlases, best=best, muscles=muscles), options, shared=True))
     logger.info("The results are in %s", output)
 
 

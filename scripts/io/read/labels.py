@@ -22,6 +22,9 @@ from .scans import read_scan, require_exists
 
 Key = TypeVar("Key")
 
+IGNORE_NAME = "ignore"
+"""As in nnU-Net, the name of the value that marks where nobody outlined."""
+
 _NO_MUSCLE_NAMES = "none of its structures is named as a muscle with its side, as in Masseter_L"
 
 
@@ -68,9 +71,10 @@ def _from_volume(path: Path, names: dict[int, str]) -> LabelMap:
         grid, layer_names = stored.grid, [{}]
         if stored.nifti_header is not None:
             layer_names, frame = [label_names(stored.nifti_header)], noted_frame(stored.nifti_header)
-    return LabelMap(
-        _muscle_values(layers, layer_names if any(layer_names) else [names]), grid, frame_of_reference=frame
-    )
+    layer_names = layer_names if any(layer_names) else [names]
+    layer_names[0] = layer_names[0] | {value: name for value, name in names.items() if name == IGNORE_NAME}
+    others = (name for each in layer_names for value, name in each.items() if value and not muscle_named(name))
+    return LabelMap(_muscle_values(layers, layer_names), grid, frame_of_reference=frame, other_names=tuple(others))
 
 
 def _muscle_values(layers: np.ndarray, layer_names: list[dict[int, str]]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Reading a scan from whatever form it comes in."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ...core.errors import InputError, naming
@@ -24,11 +25,11 @@ def read_scan(path: str | Path, *, series: int | None = None) -> Scan:
         require_exists(path)
         for suffixes, reader in _READERS.items():
             if has_suffix(path, suffixes) and path.is_file():
-                return reader(path)
+                return replace(reader(path), source=path)
         studies = find_studies(path)
         if len(studies) > 1:
             raise InputError(f"it holds {len(studies)} studies, and one is needed here")
-        return read_stack(studies[0].pick(series))
+        return replace(read_stack(studies[0].pick(series)), source=path)
 
 
 def require_exists(path: Path) -> None:

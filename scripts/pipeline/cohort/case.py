@@ -1,5 +1,7 @@
 """Bringing one case's folder up to date: only what is missing is made, and nothing of the user's is lost."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
@@ -55,6 +57,7 @@ def segment_case(
             **facts,
             "measurements": facts["measurements"] or old.get("measurements", []),
             "method": method.settings,
+            "method_sha256": hashlib.sha256(json.dumps(method.settings, sort_keys=True).encode()).hexdigest(),
             "scan": describe_scan(result, path, fingerprint, stamp),
             "add_to": _add_to_stamp(options) if "rtstruct" in parts else old.get("add_to"),
             "seconds": round(seconds, 3),

@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
@@ -44,7 +44,9 @@ class Input:
                 return {self.name: partial(read_scan, self.path)}
             studies = find_studies(self.path)
         names = [self.name] if len(studies) == 1 else [f"{self.name}_study{n + 1}" for n in range(len(studies))]
-        return {name: partial(_read_study, study, series) for name, study in zip(names, studies, strict=True)}
+        return {
+            name: partial(_read_study, study, series, self.path) for name, study in zip(names, studies, strict=True)
+        }
 
 
 def find_inputs(paths: Iterable[str | Path], *, output: Path | None = None) -> list[Input]:
@@ -73,8 +75,8 @@ def stamp_of(path: Path) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-def _read_study(study: Study, series: int | None) -> Scan:
-    return read_stack(study.pick(series))
+def _read_study(study: Study, series: int | None, source: Path) -> Scan:
+    return replace(read_stack(study.pick(series)), source=source)
 
 
 def _expand(path: Path, output: Path | None) -> Iterator[Path]:

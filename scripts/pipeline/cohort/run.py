@@ -19,35 +19,61 @@ from .summary import CaseOutcome, write_summary
 logger = logging.getLogger("mastiseg")
 
 
-def segment_cohort(
-    scans: Iterable[str | Path], output: str | Path, method: Method, options: Options | None = None
-) -> list[CaseOutcome]:
-    """Segment every scan that has no result in ``output`` yet. One that fails does not stop the others."""
-    output, options = Path(output).expanduser(), options or Options()
-    inputs = find_inputs(scans, output=output)
-    if not inputs:
-        raise SettingError("no scan was given")
-    wanted = sorted(DICOM_FORMATS & set(options.formats))
-    if wanted and (others := [str(each.path) for each in inputs if not each.is_dicom]):
-        raise SettingError(f"{' and '.join(wanted)} can only be written for DICOM scans, not for {', '.join(others)}")
-    output.mkdir(parents=True, exist_ok=True)
+class CohortRun:
+    """Segments every scan that has no result in ``output`` yet. One that fails does not stop the others.
 
-    outcomes: list[CaseOutcome] = []
-    taken = {each.name for each in inputs}
-    for source in tqdm(distributed.own_share(inputs), unit="scan", disable=True if len(inputs) == 1 else None):
+    Args:
+        shared: whether the processes that torchrun started all make this same run, and so divide its scans.
+    """
+
+    def __init__(
+        self, scans: Iterable[str | Path], output: str | Path, method: Method, options: Options, *, shared: bool
+    ) -> None:
+        self.output, self.method, self.options, self.shared = Path(output).expanduser(), method, options, shared
+        inputs = find_inputs(scans, output=self.output)
+        if not inputs:
+            raise SettingError("no scan was given")
+        wanted = " and ".join(sorted(DICOM_FORMATS & set(options.formats)))
+        if wanted and (others := [str(each.path) for each in inputs if not each.is_dicom]):
+            raise SettingError(f"{wanted} can only be written for DICOM scans, not for {', '.join(others)}")
+        self.output.mkdir(parents=True, exist_ok=True)
+        self.inputs = distributed.own_share(inputs) if shared else inputs
+        self._names = {each.name for each in inputs}
+        self._outcomes: list[CaseOutcome] = []
+
+    def segment(self, source: Input) -> None:
         readers: dict[str, Callable[[], Scan]] = {}
-        with _guarded(source.name, source, outcomes):
-            readers = source.scans(options.series)
+        with _guarded(source.name, source, self._outcomes):
+            readers = source.scans(self.options.series)
         for name, read in readers.items():
-            with _guarded(name, source, outcomes):
-                if name != source.name and name in taken:
+            with _guarded(name, source, self._outcomes):
+                if name != source.name and name in self._names:
                     raise OutputError(f"another input is named {name} too; rename one of them")
-                outcomes.append(segment_case(CaseFolder(output, name), source.path, read, method, options))
-                _say(logging.INFO if outcomes[-1].ok else logging.WARNING, f"{name}: {outcomes[-1].summary}")
-    outcomes = distributed.gather(outcomes)
-    if distributed.rank() == 0:
-        write_summary(output, outcomes, measure=options.measure, report=options.report)
-    return outcomes
+                outcome = segment_case(CaseFolder(self.output, name), source.path, read, self.method, self.options)
+                self._outcomes.append(outcome)
+                _say(logging.INFO if outcome.ok else logging.WARNING, f"{name}: {outcome.summary}")
+
+    def finish(self) -> list[CaseOutcome]:
+        """Write the folder's tables and index, and return every case's outcome."""
+        outcomes = distributed.gather(self._outcomes) if self.shared else self._outcomes
+        if not self.shared or distributed.rank() == 0:
+            write_summary(self.output, outcomes, measure=self.options.measure, report=self.options.report)
+        return outcomes
+
+
+def segment_cohort(
+    scans: Iterable[str | Path],
+    output: str | Path,
+    method: Method,
+    options: Options | None = None,
+    *,
+    shared: bool = False,
+) -> list[CaseOutcome]:
+    """A CohortRun from start to end."""
+    run = CohortRun(scans, output, method, options or Options(), shared=shared)
+    for source in tqdm(run.inputs, unit="scan", disable=True if len(run.inputs) == 1 else None):
+        run.segment(source)
+    return run.finish()
 
 
 def require_all_ok(outcomes: list[CaseOutcome]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.geometry import Grid, affine_from, transform
 from ...core.scan import Scan
-from ...networks.model import MuscleNet
+from ...networks.inference import RunnableModel
 from .intensity import IntensityScale, estimate_intensity_scale
 from .jaws import Jaws, find_jaws
 from .padding import with_dark_padding
@@ -25,21 +25,21 @@ class Crop:
     jaws: Jaws
 
 
-def crop_to_jaws(scan: Scan, network: MuscleNet) -> Crop:
+def crop_to_jaws(scan: Scan, model: RunnableModel) -> Crop:
     """Find the jaws, and resample their box to the network's spacing, upright and on its intensity scale."""
     scan = with_dark_padding(scan.canonical())
-    jaws = find_jaws(scan, network)
+    jaws = find_jaws(scan, model)
     axes = upright_axes(scan.grid, jaws.to_head)
     # The network's pooling makes its answer depend a little on where its box starts. Boxes therefore start on a
     # lattice that is tied to the patient's origin, which a crop or a new export of the same scan shares.
     origin_mm = scan.grid.to_patient((scan.grid.to_index(np.zeros(3)) + 0.01).round())
-    lattice = affine_from(axes * float(network.spacing_mm), origin_mm)
+    lattice = affine_from(axes * model.about.outliner.spacing_mm, origin_mm)
     needed_mm = Grid.around(np.vstack([jaws.points_mm, _usual_reach(scan, jaws)]), lattice).corners_mm(MARGINS_MM)
     blocks = Grid.around(needed_mm, lattice @ np.diag([_BLOCK_VOXELS] * 3 + [1]))
     shape = tuple(_BLOCK_VOXELS * (size - 1) for size in blocks.shape)
     grid = Grid(shape, affine_from(lattice[:3, :3], blocks.affine[:3, 3]))
     near = scan.crop(scan.grid.box_around(grid.corners_mm()))
-    scale = estimate_intensity_scale(near) if network.calibrate else IntensityScale()
+    scale = estimate_intensity_scale(near) if model.about.calibrate else IntensityScale()
     return Crop(scale.resample(scan, grid), grid, jaws)
 
 

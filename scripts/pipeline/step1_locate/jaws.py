@@ -9,7 +9,8 @@ import torch
 from ...core.errors import NoJawsError
 from ...core.geometry import Grid, bounding_box, fit_pose, grow, transform
 from ...core.scan import Scan
-from ...networks.model import FINDER_CLIP_HU, FINDER_SPACING_MM, FINDER_UNIT_MM, MuscleNet, scale_intensity
+from ...networks.inference import RunnableModel
+from ...networks.model import FINDER_UNIT_MM
 from .intensity import AIR_HU, IntensityScale, estimate_intensity_scale
 from .pose import rotation_degrees
 
@@ -36,18 +37,18 @@ class Jaws:
     """The matrix from patient space to the frame of a head of average size."""
 
 
-def find_jaws(scan: Scan, network: MuscleNet) -> Jaws:
+def find_jaws(scan: Scan, model: RunnableModel) -> Jaws:
     """The jaws of a canonical scan. Raises NoJawsError, with the likely cause, if there are none."""
     extent_mm = scan.grid.spacing_mm * scan.grid.shape
     if extent_mm.min() < MIN_EXTENT_MM:
         size = " x ".join(f"{length:.3g}" for length in extent_mm)
         raise NoJawsError(f"it covers only {size} mm; check the voxel size and its unit")
-    image, grid = coarse_copy(scan, estimate_intensity_scale(scan), FINDER_SPACING_MM)
-    jaws = _search(image, grid, network)
+    image, grid = coarse_copy(scan, estimate_intensity_scale(scan), model.about.finder.spacing_mm)
+    jaws = _search(image, grid, model)
     found = len(jaws.points_mm) if jaws else 0
     if found * grid.voxel_ml < SURE_NEAR_ML:
         for axes, fault in _WRONG_HEADERS.items():
-            rival = _search(np.flip(image, axes), grid, network)
+            rival = _search(np.flip(image, axes), grid, model)
             if rival and len(rival.points_mm) > max(1.5 * found, SURE_NEAR_ML / 3 / grid.voxel_ml):
                 raise NoJawsError(f"its header puts the head {fault}, so left and right cannot be trusted either")
     if jaws is None:
@@ -70,10 +71,9 @@ def coarse_copy(scan: Scan, scale: IntensityScale, spacing_mm: float) -> tuple[n
 
 
 @torch.inference_mode()
-def _search(image: np.ndarray, grid: Grid, network: MuscleNet) -> Jaws | None:
+def _search(image: np.ndarray, grid: Grid, model: RunnableModel) -> Jaws | None:
     image = np.pad(image, [(0, -size % 4) for size in image.shape], constant_values=AIR_HU)
-    inputs = scale_intensity(torch.from_numpy(image), FINDER_CLIP_HU)[None, None]
-    outputs = network.finder(inputs.to(next(network.finder.parameters())))[0][0].float().cpu().numpy()
+    outputs = model.finder(model.about.finder.window(torch.from_numpy(image))[None, None])[0].float().cpu().numpy()
     regions = cc3d.connected_components(np.ascontiguousarray(outputs[0] > 0))
     indices = np.argwhere(regions)
     region = regions[tuple(indices.T)]

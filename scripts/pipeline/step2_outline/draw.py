@@ -1,4 +1,4 @@
-"""From the network's scores to a mask on the scan's own grid."""
+"""From the network's logits to a mask on the scan's own grid."""
 
 from dataclasses import dataclass
 
@@ -26,56 +26,59 @@ class Outline:
     certainty: dict[Muscle, float]
     """For each muscle found, the Dice that the network's own probabilities expect, from 0 to 1."""
     at_box_edge: frozenset[Muscle] = frozenset()
-    """The muscles that reach the edge of the box that was scored."""
+    """The muscles that reach the edge of the box that the network saw."""
 
 
 @torch.inference_mode()
-def draw(logits: Tensor, box_grid: Grid, scan_grid: Grid, muscles: tuple[Muscle, ...]) -> Outline:
-    """Outline muscles from logits (class, x, y, z).
+def draw(
+    logits: Tensor, box_grid: Grid, scan_grid: Grid, classes: tuple[Muscle, ...], muscles: tuple[Muscle, ...]
+) -> Outline:
+    """Outline ``muscles`` from logits (class, x, y, z) of the background and then ``classes``.
 
-    What is interpolated is each muscle's lead over every other class, within its own box, so outlines
+    What is interpolated is each muscle's logit margin over every other class, within its own box, so outlines
     are smooth on a fine grid and cost little.
     """
-    scores = logits.movedim(0, -1)
+    logits = logits.movedim(0, -1)
+    values = np.array([0, *(muscle.value for muscle in classes)], np.uint8)
     half = (slice(None, None, 2),) * 3
-    rough = LabelMap(scores[half].float().argmax(-1).to(torch.uint8).cpu().numpy(), box_grid.crop(half))
+    rough = LabelMap(values[logits[half].float().argmax(-1).cpu().numpy()], box_grid.crop(half))
     mask = np.zeros(scan_grid.shape, np.uint8, order="F")
     boxes, certainty, at_edge = {}, {}, set()
     for muscle in (each for each in muscles if each in rough.boxes):
         box = grow(tuple(slice(2 * side.start, 2 * side.stop) for side in rough.boxes[muscle]), 3, box_grid.shape)
-        lead = _lead(scores[box], muscle.value)
-        inside = _drop_strays(lead)
+        margin = _logit_margin(logits[box], classes.index(muscle) + 1)
+        inside = _drop_strays(margin)
         if np.count_nonzero(inside) * box_grid.voxel_ml < MIN_MUSCLE_ML:
             continue
         tight = within(box, bounding_box(inside))
         there = scan_grid.box_around(box_grid.crop(tight).corners_mm(float(box_grid.spacing_mm.max())))
         if not scan_grid.crop(there).size:
             continue
-        drawn = resample(lead, box_grid.crop(box), scan_grid.crop(there), fill=-_MARGIN_LIMIT) > 0
+        drawn = resample(margin, box_grid.crop(box), scan_grid.crop(there), fill=-_MARGIN_LIMIT) > 0
         if drawn.any():
             np.copyto(mask[there], muscle.value, where=drawn)
-            boxes[muscle], certainty[muscle] = (within(there, bounding_box(drawn)), _expected_dice(lead, inside))
+            boxes[muscle], certainty[muscle] = (within(there, bounding_box(drawn)), _expected_dice(margin, inside))
             if _edge_voxels(inside, box, box_grid) * box_grid.spacing_mm[0] ** 2 > _EDGE_MM2:
                 at_edge.add(muscle)
     return Outline(LabelMap(mask, scan_grid, boxes), certainty, frozenset(at_edge))
 
 
-def _lead(scores: Tensor, value: int) -> np.ndarray:
-    planes = scores.movedim(-1, 0).to(torch.float32, memory_format=torch.contiguous_format, copy=True)
-    own = planes[value].clone()
-    planes[value] = -torch.inf
+def _logit_margin(logits: Tensor, channel: int) -> np.ndarray:
+    planes = logits.movedim(-1, 0).to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+    own = planes[channel].clone()
+    planes[channel] = -torch.inf
     return own.sub_(planes.amax(0)).clamp_(-_MARGIN_LIMIT, _MARGIN_LIMIT).cpu().numpy()
 
 
-def _drop_strays(lead: np.ndarray) -> np.ndarray:
-    """Take small detached pieces out of ``lead``, and return where it is still positive."""
-    inside = lead > 0
+def _drop_strays(margin: np.ndarray) -> np.ndarray:
+    """Take small detached pieces out of ``margin``, and return where it is still positive."""
+    inside = margin > 0
     pieces, count = cc3d.connected_components(inside, return_N=True)
     if count > 1:
         piece = pieces[inside]
         sizes = np.bincount(piece)
-        lead[inside] *= np.where(sizes < _STRAY_SHARE * sizes.max(), -1, 1)[piece]
-    return lead > 0
+        margin[inside] *= np.where(sizes < _STRAY_SHARE * sizes.max(), -1, 1)[piece]
+    return margin > 0
 
 
 def _edge_voxels(inside: np.ndarray, box: Box, grid: Grid) -> int:
@@ -88,6 +91,6 @@ def _edge_voxels(inside: np.ndarray, box: Box, grid: Grid) -> int:
     )
 
 
-def _expected_dice(lead: np.ndarray, inside: np.ndarray) -> float:
-    chance = torch.from_numpy(lead).sigmoid().numpy()
-    return float(2 * chance[inside].sum() / (inside.sum() + chance[lead > -_MARGIN_LIMIT].sum()))
+def _expected_dice(margin: np.ndarray, inside: np.ndarray) -> float:
+    chance = torch.from_numpy(margin).sigmoid().numpy()
+    return float(2 * chance[inside].sum() / (inside.sum() + chance[margin > -_MARGIN_LIMIT].sum()))

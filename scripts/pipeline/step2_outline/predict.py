@@ -1,6 +1,6 @@
 """The outliner's pass over the box around the jaws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -9,8 +9,8 @@ from torch import Tensor
 from ...core.errors import SettingError
 from ...core.geometry import affine_from
 from ...core.sample import Sampler, affine_indices
-from ...core.structures import MUSCLES, mirrored_classes
-from ...networks.model import MuscleNet, scale_intensity
+from ...core.structures import Muscle, mirrored_classes
+from ...networks.inference import Network
 
 AUGMENTATIONS = ("none", "mirror", "full")
 _MOVES = ((0.1, 1.05, 0.02), (-0.1, 0.95, -0.02))
@@ -24,18 +24,16 @@ def require_augmentation(augment: str) -> None:
 
 
 @torch.inference_mode()
-def score(image_hu: Tensor, network: MuscleNet, augment: str) -> Tensor:
-    """Logits (batch, class, x, y, z) for images (batch, 1, x, y, z).
+def predict(image: Tensor, network: Network, classes: Sequence[Muscle], augment: str) -> Tensor:
+    """Logits (batch, class, x, y, z) for scaled images (batch, 1, x, y, z), with test-time augmentation.
 
-    ``mirror`` averages in a pass over the mirror image, with its sides swapped back. ``full`` does that
-    for two turned, scaled and shifted views as well.
+    ``mirror`` averages in a pass over the mirror image, with the sides of ``classes`` swapped back. ``full`` does
+    that for two rotated, scaled and shifted views as well.
     """
-    kernel = next(network.outliner.parameters())
-    image = scale_intensity(image_hu.to(kernel.device), network.clip_hu.tolist())
 
     def run(view: Tensor) -> Tensor:
-        logits = network(view.to(kernel.dtype))
-        return logits if augment == "none" else _average_in(logits, network(view.to(kernel.dtype).flip(2)))
+        logits = network(view)
+        return logits if augment == "none" else _average_in(logits, network(view.flip(2)), mirrored_classes(classes))
 
     if augment != "full":
         return run(image)
@@ -48,9 +46,9 @@ def score(image_hu: Tensor, network: MuscleNet, augment: str) -> Tensor:
     return total.div_(len(_MOVES) + 1)
 
 
-def _average_in(logits: Tensor, mirrored: Tensor) -> Tensor:
+def _average_in(logits: Tensor, mirrored: Tensor, order: list[int]) -> Tensor:
     """Make ``logits`` the mean of itself and its mirror image's. A few planes at a time, it needs no new memory."""
-    swap = torch.eye(logits.shape[1]).to(logits)[list(mirrored_classes(MUSCLES)[: logits.shape[1]])]
+    swap = torch.eye(logits.shape[1]).to(logits)[order]
     ours, theirs = logits.movedim(1, -1), mirrored.movedim(1, -1)
     for start in range(0, ours.shape[1], _PLANES_AT_ONCE):
         planes = ours[:, start : start + _PLANES_AT_ONCE]

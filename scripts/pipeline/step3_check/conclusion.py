@@ -12,7 +12,7 @@ from .findings import check_mask
 MIN_TOTAL_ML = 1.0
 
 
-def conclude(scan: Scan, outline: Outline, muscles: tuple[Muscle, ...], to_head: np.ndarray) -> Segmentation:
+def conclude(scan: Scan, outline: Outline, muscles: tuple[Muscle, ...], to_head: np.ndarray | None) -> Segmentation:
     """Refuse an outline that is empty or rests on missing slices, and check any other."""
     labels = outline.labels
     if sum(labels.volumes_ml.values()) < MIN_TOTAL_ML:

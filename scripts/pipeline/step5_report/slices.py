@@ -50,7 +50,7 @@ def slice_pictures(scan: Scan, shapes: list[Shape], axes: np.ndarray) -> list[Pi
     for name, axis, percentiles in (("Axial", 2, (75, 45, 18)), ("Coronal", 1, (80, 55, 25))):
         for level in np.percentile(box.to_index(points_mm)[:, axis], percentiles).astype(int):
             plane = box.crop(tuple(slice(level, level + 1) if each == axis else slice(None) for each in range(3)))
-            pictures.append(Picture(_draw(scan, grey, shapes, plane, axis), name))
+            pictures.append(Picture(_draw(scan, scale, shapes, plane, axis), name))
     return pictures
 
 

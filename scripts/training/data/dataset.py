@@ -1,68 +1,59 @@
-"""The datasets of a training run. Making one reads and checks every case, so no step is taken on bad data."""
+"""The dataset of a training run. Making it checks every case, so no step is taken on bad data."""
 
-import hashlib
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from monai.data import Dataset
 from tqdm import tqdm
 
-from ...core.errors import InputError, SettingError, listing
-from ...core.files import atomic
-from ...core.geometry import Grid
-from ...core.label_map import LabelMap
-from ...core.resample import resample, resample_labels
-from ...core.scan import Scan
-from ...core.structures import Muscle
+from ...core import distributed
+from ...core.errors import InputError, SettingError, listing, naming
 from ...io.read.datasets import Record
 from ...networks.device import pick_device
-from ...networks.model import MuscleNet, scale_intensity
-from ...pipeline.segmenter import Segmenter, muscles_of
-from ...pipeline.step1_locate.intensity import AIR_HU
-from ..simulate.cbct import simulate_cbct
-from .label_checks import read_case
-from .prepare import PreparedCase, Volume, prepare_volume
-
-_MARGIN_MM = 40.0
-_VALIDATION_MARGIN_MM = 10.0
+from ...pipeline.cohort.inputs import stamp_of
+from ...version import __version__
+from ..simulate.cbct import simulated_case
+from .cache import digest, is_stored, load_volume, store_volume, stored_digest
+from .label_checks import CaseReader
+from .prepare import Preparation, Volume
 
 
-def read_cases(
-    records: list[Record],
-    muscles: tuple[Muscle, ...],
-    prepare: Callable[[Scan, LabelMap], Any],
-    *,
-    teacher: str | None,
-    job: str = "Preparing cases",
-) -> list[Any]:
-    """``prepare`` applied to every case; if any is bad, one error that lists them all.
+@dataclass(frozen=True)
+class PreparedCase:
+    """The means to load a case's own volume, and each of its simulated CBCTs."""
 
-    ``teacher`` is the weights being fine-tuned, whose outlines stand in for muscles that have none.
-    """
-    model = cache(lambda: Segmenter(weights=teacher))
-    prepared: list[Any] = []
-    faults: list[str] = []
-    for record in tqdm(records, desc=job, unit="case", disable=None if records else True):
+    real: Callable[[], Volume]
+    simulated: Sequence[Callable[[], Volume]] = ()
+
+
+def for_each_case(records: list[Record], work: Callable[[Record], Any], job: str) -> None:
+    """Share work on cases between the processes. If any case is bad, raise one error that lists them all."""
+    faults = []
+    for record in tqdm(distributed.own_share(records), desc=job, unit="case", disable=None if records else True):
         try:
-            case = read_case(record, muscles, teacher=lambda scan: model().outline(scan).labels, fill=bool(teacher))
-            if not faults:
-                prepared.append(prepare(*case))
+            with naming(record["label"]):
+                work(record)
         except InputError as error:
             faults.append(str(error))
-    if faults:
+    if faults := distributed.gather(faults):
         raise InputError(listing(faults, len(records), "cannot be used"))
-    return prepared
+
+
+def require_sound_labels(records: list[Record], reader: CaseReader) -> None:
+    """Check cases that are only validated on."""
+    for_each_case(records, reader, "Checking cases")
 
 
 class PatchDataset(Dataset):
-    """Prepared cases, held on the training device; ``transform`` draws a patch from one.
+    """Cases that are prepared once and kept in ``cache_dir``; ``transform`` draws a patch from one.
 
     Args:
-        simulations: how many simulated CBCTs to make of each case. They are kept in ``cache_dir``.
+        simulations: how many simulated CBCTs to make of each case.
+        device: where they are simulated.
     """
 
     def __init__(
@@ -70,72 +61,42 @@ class PatchDataset(Dataset):
         data: list[Record],
         transform: Callable[..., Any],
         *,
-        network: MuscleNet,
-        device: str | torch.device = "cpu",
-        teacher: str | None = None,
+        reader: CaseReader,
+        preparation: Preparation,
+        cache_dir: str,
         simulations: int = 0,
-        cache_dir: str = "",
+        device: str | torch.device = "cpu",
     ) -> None:
         if not data:
             raise SettingError("there are no cases to train on")
-        self.network, self.device = network, pick_device(device)
-        cases = read_cases(data, muscles_of(network), self._on_device, teacher=teacher)
-        copies: list[tuple[Volume, ...]] = [() for _ in cases]
+        self.reader, self.preparation, self.cache_dir = reader, preparation, Path(cache_dir)
+        self.simulations, self.device = simulations, pick_device(device)
+        for_each_case(data, self._prepare, "Preparing cases")
         if simulations:  # In a second pass, so that a bad case is reported in seconds.
-            simulate = partial(self._simulated, count=simulations, cache_dir=Path(cache_dir))
-            copies = read_cases(data, muscles_of(network), simulate, teacher=teacher, job="Simulating CBCT")
-        super().__init__(list(map(PreparedCase, cases, copies)), transform)
+            for_each_case(data, self._simulate, "Simulating CBCT")
+        self.folders = [self._folders(record) for record in data]
+        loaders = [[partial(load_volume, folder) for folder in folders] for folders in self.folders]
+        super().__init__([PreparedCase(real, simulated) for real, *simulated in loaders], transform)
 
     def fingerprint(self) -> str:
         """Changes with any image or label, but not with where the files are kept."""
-        return _digest(*(each.cpu().numpy() for case in self.data for each in (case.volume.image, case.volume.label)))
+        return digest(*(stored_digest(folders[0]) for folders in self.folders))
 
-    def prepare(self, scan: Scan, labels: LabelMap) -> Volume:
-        return _prepared_for(self.network, scan, labels, _MARGIN_MM)
+    def _folders(self, record: Record) -> list[Path]:
+        """The cache's entries for a case: its own, then its simulations'."""
+        files = [*(record.get(key) for key in ("image", "label", "landmarks")), self.reader.teacher]
+        stamps = [stamp_of(Path(file)) for file in files if file]
+        key = digest(*stamps, repr((record.get("label_names"), self.reader, self.preparation, __version__)))
+        return [self.cache_dir / f"{key}_{number}" for number in range(self.simulations + 1)]
 
-    def _on_device(self, scan: Scan, labels: LabelMap) -> Volume:
-        return self.prepare(scan, labels).to(self.device)
+    def _prepare(self, record: Record) -> None:
+        if not is_stored(folder := self._folders(record)[0]):
+            store_volume(folder, self.preparation(self.reader(record)))
 
-    def _simulated(self, scan: Scan, labels: LabelMap, *, count: int, cache_dir: Path) -> tuple[Volume, ...]:
-        first_seed = int(_digest(scan.voxels, scan.grid.affine, labels.values)[:8], 16)
-        pairs = (_cached_simulation(scan, labels, first_seed + number, cache_dir) for number in range(count))
-        return tuple(self._on_device(cbct, seen) for cbct, seen in pairs if seen.boxes)
-
-
-class BoxDataset(Dataset):
-    """Validation cases: the whole box around the muscles, upright, as the network takes it."""
-
-    def __init__(self, data: list[Record], *, network: MuscleNet, teacher: str | None = None) -> None:
-        self.network = network
-        super().__init__(read_cases(data, muscles_of(network), self._prepare, teacher=teacher))
-
-    def _prepare(self, scan: Scan, labels: LabelMap) -> dict[str, torch.Tensor]:
-        volume = _prepared_for(self.network, scan, labels, _VALIDATION_MARGIN_MM)
-        grid = Grid.around(volume.grid.corners_mm(), np.diag([float(self.network.spacing_mm)] * 3 + [1]), multiple=8)
-        image = torch.from_numpy(resample(volume.image.numpy(), volume.grid, grid, fill=AIR_HU))
-        label = torch.from_numpy(resample_labels(volume.label.numpy(), volume.grid, grid))
-        return {"image": scale_intensity(image, self.network.clip_hu.tolist())[None], "label": label[None]}
-
-
-def _prepared_for(network: MuscleNet, scan: Scan, labels: LabelMap, margin_mm: float) -> Volume:
-    spacing_mm, calibrate = float(network.spacing_mm), bool(network.calibrate)
-    return prepare_volume(scan, labels, spacing_mm=spacing_mm, calibrate=calibrate, margin_mm=margin_mm)
-
-
-def _cached_simulation(scan: Scan, labels: LabelMap, seed: int, folder: Path) -> tuple[Scan, LabelMap]:
-    path = folder / f"{seed}.npz"
-    if not path.exists():
-        cbct = simulate_cbct(scan, labels, seed=seed)
-        with atomic(path) as hidden, hidden.open("wb") as stream:
-            np.savez(stream, voxels=cbct.scan.voxels, labels=cbct.labels.values, affine=cbct.scan.grid.affine)
-    with np.load(path) as stored:
-        voxels = stored["voxels"]
-        grid = Grid(voxels.shape, stored["affine"])
-        return Scan(voxels, grid), LabelMap(stored["labels"], grid)
-
-
-def _digest(*arrays: np.ndarray) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()
+    def _simulate(self, record: Record) -> None:
+        own, *others = self._folders(record)
+        if missing := {number: folder for number, folder in enumerate(others) if not is_stored(folder)}:
+            case, first_seed = self.reader(record), int(stored_digest(own)[:8], 16)
+            for number, folder in missing.items():
+                cbct = simulated_case(case, seed=first_seed + number, device=self.device)
+                store_volume(folder, self.preparation(cbct if cbct.labels.boxes else case))

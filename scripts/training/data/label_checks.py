@@ -1,7 +1,7 @@
-"""Reading a training case, and refusing it if its labels would teach the network something wrong."""
+"""Refusing a training case whose labels would teach the network something wrong."""
 
-from collections.abc import Callable
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,44 +10,76 @@ from ...core.geometry import transform
 from ...core.label_map import LabelMap
 from ...core.resample import resample
 from ...core.scan import Scan
-from ...core.structures import MUSCLES, Muscle
+from ...core.structures import Muscle, muscle_set
 from ...io.read.datasets import Record
-from ...io.read.labels import on_grid, read_labels
-from ...io.read.scans import read_scan
+from ...io.read.labelled_case import LabelledCase, read_labelled_case
+from ...io.read.labels import IGNORE_NAME, on_grid
+from ...pipeline.segmenter import Segmenter
 from ...pipeline.step1_locate.intensity import AIR_HU
 from ...pipeline.step1_locate.pose import centroids_mm, head_pose, rotation_degrees
-from .prepare import intensity_scale_at
+from .prepare import intensity_scale_at, whole_centroids_mm
 
 _SOFT_TISSUE_HU = (-300, 400)
 _MIN_SOFT_SHARE = 0.85
 _MAX_MISPLACEMENT_MM = 25.0
 _MAX_ROTATION_DEGREES = 60.0
 _MIN_UNLABELLED_ML = 1.5
+_MUSCLES_FOR_A_POSE = 5
 
 
-def read_case(
-    record: Record, muscles: tuple[Muscle, ...], *, teacher: Callable[[Scan], LabelMap], fill: bool
-) -> tuple[Scan, LabelMap]:
-    """A case's scan and the labels of these muscles, checked.
+@dataclass(frozen=True, kw_only=True)
+class CaseReader:
+    """Reads cases, and checks their labels.
 
-    A muscle without a label is either outside the scan or was not outlined; ``teacher``, a trained
-    model, tells which. With ``fill`` its outline stands in for the missing one.
+    Args:
+        muscles: the muscles that are trained; the labels of others become background.
+        teacher: the weights being fine-tuned, whose outlines stand in for muscles that have none.
+        ignore_label: the label value that marks where nobody outlined.
+        background_labels: the names of further labels that count as background, or ``all``.
     """
-    scan = read_scan(Path(record["image"]))
-    path = Path(record["label"])
-    labels = read_labels(path, scan=scan, names=record.get("label_names"))
-    labels = LabelMap(np.where(labels.values <= len(muscles), labels.values, 0), labels.grid)
-    with naming(path):
-        if not labels.boxes:
-            raise InputError(f"it outlines none of {', '.join(muscle.name for muscle in muscles)}")
-        _require_arrangement(labels)
-        _require_soft_tissue(scan, labels)
-        if len(labels.boxes) < len(muscles):
-            labels = _complete(scan, labels, muscles, teacher, fill)
-    return scan, labels
+
+    muscles: str = "all"
+    teacher: str | None = None
+    ignore_label: int | None = None
+    background_labels: str | list[str] | tuple[str, ...] = ()
+
+    @cached_property
+    def _model(self) -> Segmenter:
+        return Segmenter(weights=self.teacher)
+
+    def __call__(self, record: Record) -> LabelledCase:
+        case, muscles = read_labelled_case(record, self.ignore_label), muscle_set(self.muscles)
+        with naming(record["label"]):
+            self._require_only_muscles(case.labels.other_names)
+            values = case.labels.values
+            labels = LabelMap(values * np.isin(values, [muscle.value for muscle in muscles]), case.labels.grid)
+            if not labels.boxes:
+                raise InputError(f"it outlines none of {', '.join(muscle.name for muscle in muscles)}")
+            _require_sides(labels)
+            arranged = _require_arrangement(whole_centroids_mm(case.scan, labels))
+            _require_soft_tissue(case.scan, labels)
+            case = replace(case, labels=labels)
+            if len(labels.boxes) < len(muscles) or (not arranged and len(muscles) >= _MUSCLES_FOR_A_POSE):
+                case = _completed(case, muscles, self._outline(case.scan), fill=bool(self.teacher))
+        return case
+
+    def _require_only_muscles(self, names: tuple[str, ...]) -> None:
+        given = self.background_labels
+        allowed = [name.strip() for name in (given.split(",") if isinstance(given, str) else map(str, given))]
+        if allowed != ["all"] and (further := [name for name in names if name not in (*allowed, IGNORE_NAME)]):
+            raise InputError(
+                f"its labels {', '.join(further)} are not muscles that mastiseg can learn; "
+                "to train with them as background, list them under background_labels"
+            )
+
+    def _outline(self, scan: Scan) -> LabelMap:
+        try:
+            return self._model.outline(scan).labels
+        except NoJawsError as error:
+            raise InputError(f"it has few whole muscles, and the model cannot check them: {error}") from error
 
 
-def _require_arrangement(labels: LabelMap) -> None:
+def _require_sides(labels: LabelMap) -> None:
     centroids = centroids_mm(labels)
     for muscle, centre in centroids.items():
         if muscle.side == "right" and muscle.twin in centroids and centre[0] < centroids[muscle.twin][0]:
@@ -55,14 +87,20 @@ def _require_arrangement(labels: LabelMap) -> None:
                 f"its {muscle.title} ({muscle.value}) lies on the patient's left; "
                 "either the sides are swapped in the label or the header is mirrored"
             )
-    if len(centroids) > 4:
-        to_head = head_pose(centroids, scale=True)
-        misplaced = max(np.linalg.norm(transform(to_head, at) - m.centre_mm) for m, at in centroids.items())
-        if misplaced > _MAX_MISPLACEMENT_MM or rotation_degrees(to_head[:3, :3]) > _MAX_ROTATION_DEGREES:
-            raise InputError(
-                "its muscles do not lie as they do in an upright head; if its values are not mastiseg's, "
-                "name them under 'labels' in dataset.json"
-            )
+
+
+def _require_arrangement(centroids: dict[Muscle, np.ndarray]) -> bool:
+    """Whether there were enough whole muscles to tell. The centroid of a cut one may lie anywhere in it."""
+    if len(centroids) < _MUSCLES_FOR_A_POSE:
+        return False
+    to_head = head_pose(centroids, scale=True)
+    misplaced = max(np.linalg.norm(transform(to_head, at) - muscle.centre_mm) for muscle, at in centroids.items())
+    if misplaced > _MAX_MISPLACEMENT_MM or rotation_degrees(to_head[:3, :3]) > _MAX_ROTATION_DEGREES:
+        raise InputError(
+            "its muscles do not lie as they do in an upright head; if its values are not mastiseg's, "
+            "name them under 'labels' in dataset.json"
+        )
+    return True
 
 
 def _require_soft_tissue(scan: Scan, labels: LabelMap) -> None:
@@ -79,21 +117,15 @@ def _require_soft_tissue(scan: Scan, labels: LabelMap) -> None:
             raise InputError(f"its {muscle.title} lies partly in {place}; it does not fit this scan")
 
 
-def _complete(
-    scan: Scan, labels: LabelMap, muscles: tuple[Muscle, ...], teacher: Callable[[Scan], LabelMap], fill: bool
-) -> LabelMap:
-    try:
-        taught = teacher(scan)
-    except NoJawsError as error:
-        raise InputError(
-            f"it lacks some muscles, and the model cannot tell whether the scan shows them: {error}"
-        ) from error
-    given = on_grid(labels, scan.grid).values.copy()
-    for muscle in labels.boxes:
-        under = np.bincount(taught.values[given == muscle.value], minlength=len(MUSCLES) + 1)
+def _completed(case: LabelledCase, muscles: tuple[Muscle, ...], taught: LabelMap, *, fill: bool) -> LabelledCase:
+    """A muscle without a label is outside the scan, or was not outlined. A model's outlines tell which."""
+    given = on_grid(case.labels, case.scan.grid).values.copy()
+    for muscle in case.labels.boxes:
+        under = np.bincount(taught.values[given == muscle.value], minlength=muscle.value + 1)
         if under[1:].max() > under[muscle.value] and under[1:].max() > under.sum() / 4:
             raise InputError(f"its value {muscle.value} should be the {muscle.title}, but lies on another muscle")
-    missing = [muscle for muscle in muscles if muscle not in labels.boxes and muscle in taught.boxes]
+    taught = LabelMap(taught.values * ~case.ignored_on(taught.grid), taught.grid)
+    missing = [muscle for muscle in muscles if muscle not in case.labels.boxes and muscle in taught.boxes]
     if not fill and (shown := [m.name for m in missing if taught.volumes_ml[m] > _MIN_UNLABELLED_ML]):
         raise InputError(
             f"the scan shows {', '.join(shown)}, which it does not outline; "
@@ -101,4 +133,4 @@ def _complete(
         )
     for muscle in missing if fill else []:
         given[(taught.values == muscle.value) & (given == 0)] = muscle.value
-    return LabelMap(given, scan.grid)
+    return replace(case, labels=LabelMap(given, case.scan.grid))

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _MOMENTUM, _ADAM_BETA2 = 0.9, 0.99
@@ -54,9 +55,10 @@ class Muon(torch.optim.Optimizer):
     def _adam(self, parameters: list[Any], lr: float) -> None:
         states, gradients = [self.state[p] for p in parameters], [p.grad for p in parameters]
         momenta, squares = ([state[name] for state in states] for name in ("momentum", "square"))
-        steps = [parameters[0].new_tensor(states[0]["steps"])] * len(parameters)
+        # The fused step first adds 1 to each of these.
+        steps = list(parameters[0].new_full((len(parameters),), states[0]["steps"] - 1).unbind())
         rates: dict[str, Any] = {"lr": lr, "beta1": _MOMENTUM, "beta2": _ADAM_BETA2, "weight_decay": 0.0, "eps": 1e-8}
-        torch._fused_adam_(parameters, gradients, momenta, squares, [], steps, **rates, amsgrad=False, maximize=False)
+        adam(parameters, gradients, momenta, squares, [], steps, fused=True, **rates, amsgrad=False, maximize=False)
 
 
 def whitening(grams: Tensor) -> Tensor:

@@ -2,7 +2,9 @@
 
 import logging
 
+import torch
 from ignite.engine import Engine, Events
+from torch import Tensor
 from tqdm import tqdm
 
 from ...core.distributed import rank
@@ -23,14 +25,14 @@ class Progress:
     def _start(self, engine: Engine) -> None:
         total = (engine.state.max_epochs or 0) * (engine.state.epoch_length or 0)
         self.bar = tqdm(total=total, initial=engine.state.iteration, desc="Training", unit="step", disable=None)
-        self.losses: list[float] = []
+        self.losses: list[Tensor] = []
 
     def _step(self, engine: Engine) -> None:
         self.losses.append(engine.state.output["loss"].detach())  # type: ignore[index, call-overload]
         self.bar.update()
 
     def _epoch(self, engine: Engine) -> None:
-        loss = engine.state.metrics["mean_loss"] = float(sum(self.losses) / len(self.losses))
+        loss = engine.state.metrics["mean_loss"] = float(torch.stack(self.losses).mean())
         self.losses.clear()
         self.bar.clear()
         logger.info("Epoch %d of %d: loss %.4f", engine.state.epoch, engine.state.max_epochs, loss)

@@ -14,6 +14,7 @@ from ...core.geometry import Grid, affine_from, bounding_box, transform
 from ...core.label_map import LabelMap
 from ...core.resample import resample_labels
 from ...core.scan import Scan
+from ...io.read.labelled_case import LabelledCase
 from ...pipeline.step1_locate.intensity import AIR_HU, estimate_intensity_scale
 from ...pipeline.step1_locate.pose import centroids_mm, head_pose
 from .cone_beam import ConeBeam
@@ -24,8 +25,8 @@ _FIELD_CHANCES = (0.05, 0.05, 0.2, 0.2, 0.15, 0.2, 0.15)
 
 # A three-line spectrum at 40, 60 and 85 keV. Dense matter is what a voxel holds beyond soft tissue,
 # in units of 1000 HU; its attenuation falls faster with energy than water's, which hardens the beam.
-_WATER_PER_MM = torch.tensor([0.0268, 0.0206, 0.0180])
-_DENSE_PER_MM = torch.tensor([0.050, 0.0206, 0.0115])
+_WATER_PER_MM = (0.0268, 0.0206, 0.0180)
+_DENSE_PER_MM = (0.050, 0.0206, 0.0115)
 _DENSE_FROM_HU = 90.0
 _VIEWS = 240
 
@@ -39,7 +40,13 @@ class SimulatedCbct:
 
 
 def simulate_cbct(
-    ct: Scan, labels: LabelMap, *, seed: int, voxel_mm: float = 1.0, field_mm: tuple[int, int] | None = None
+    ct: Scan,
+    labels: LabelMap,
+    *,
+    seed: int,
+    voxel_mm: float = 1.0,
+    field_mm: tuple[int, int] | None = None,
+    device: torch.device | str = "cpu",
 ) -> SimulatedCbct:
     """One simulated CBCT of a labelled CT. The seed draws the machine, the pose and, if not given, the field."""
     rng = np.random.default_rng(seed)
@@ -55,11 +62,11 @@ def simulate_cbct(
         return ConeBeam(source_mm, _VIEWS, u, v)
 
     source_mm = rng.uniform(400, 650)
-    detector = cone(max(voxel_mm, 0.4))
-    paths_mm = cone(1.0).project(_materials(head, head_grid, rng), head_grid)
-    grid = _centred_grid((diameter, diameter, height), voxel_mm)
-    measured = _expose(paths_mm, detector, rng)
-    density = detector.reconstruct(measured, grid, extension_mm=rng.uniform(25, 70)).numpy()
+    materials, grid = _materials(head, head_grid, rng), _centred_grid((diameter, diameter, height), voxel_mm)
+    with torch.device(device):
+        detector = cone(max(voxel_mm, 0.4))
+        measured = _expose(cone(1.0).project(materials.to(device), head_grid), detector, rng)
+        density = detector.reconstruct(measured, grid, extension_mm=rng.uniform(25, 70)).cpu().numpy()
 
     x, y = (grid.affine[axis, 3] + voxel_mm * np.arange(grid.shape[axis]) for axis in (0, 1))
     outside = np.hypot(x[:, None], y) > diameter / 2
@@ -69,6 +76,19 @@ def simulate_cbct(
     values = resample_labels(labels.values, labels.grid.moved(from_ct), grid)
     values[outside] = 0
     return SimulatedCbct(Scan(voxels, grid), LabelMap(values, grid), from_ct)
+
+
+def simulated_case(case: LabelledCase, *, seed: int, device: torch.device | str = "cpu") -> LabelledCase:
+    """A case as a simulated CBCT shows it."""
+    cbct = simulate_cbct(case.scan, case.labels, seed=seed, device=device)
+    ignored = case.ignored and (case.ignored[0], case.ignored[1].moved(cbct.from_ct))
+    landmarks_mm = None
+    if case.landmarks_mm is not None:
+        landmarks_mm = transform(cbct.from_ct, case.landmarks_mm)
+        radius_mm, _, half_height_mm = cbct.scan.grid.corners_mm().max(axis=0)
+        x, y, z = landmarks_mm.T
+        landmarks_mm[(np.hypot(x, y) > radius_mm) | (np.abs(z) > half_height_mm)] = np.nan
+    return LabelledCase(cbct.scan, cbct.labels, ignored, landmarks_mm)
 
 
 def _centred_grid(extent_mm: tuple[float, float, float], voxel_mm: float) -> Grid:
@@ -115,21 +135,22 @@ def _materials(head_hu: np.ndarray, grid: Grid, rng: np.random.Generator) -> Ten
 def _expose(paths_mm: Tensor, detector: ConeBeam, rng: np.random.Generator) -> Tensor:
     """What the detector measures, as millimetres of water, with beam hardening, scatter and photon noise."""
     spectrum = torch.tensor(rng.dirichlet([4, 8, 4]), dtype=torch.float32)
+    water_per_mm, dense_per_mm = torch.tensor([_WATER_PER_MM, _DENSE_PER_MM])
     scatter_share, hardening_fixed = rng.uniform(0.005, 0.08), rng.uniform(0, 1)
     size = (len(detector.u_mm), len(detector.v_mm))
     pitch_mm = float(detector.u_mm[1] - detector.u_mm[0])
     photons = 10 ** rng.uniform(4.4, 5.4) * pitch_mm**2
     spread_mm = rng.uniform(10, 50)
     across, up = (gaussian_rows(torch.arange(count), count, spread_mm / pitch_mm) for count in size)
-    noise = torch.Generator().manual_seed(int(rng.integers(1 << 31)))
+    noise = torch.Generator(paths_mm.device).manual_seed(int(rng.integers(1 << 31)))
 
     water_mm = torch.linspace(0, 200, 50)
-    absorbed = -(torch.exp(-water_mm[:, None] * _WATER_PER_MM) @ spectrum).log()
+    absorbed = -(torch.exp(-water_mm[:, None] * water_per_mm) @ spectrum).log()
     linear, square = torch.linalg.lstsq(torch.stack([absorbed, absorbed**2], 1), water_mm[:, None]).solution
     measured = torch.empty(detector.views, *size)
     for view in range(detector.views):
         water, dense = interpolate(paths_mm[None, :, view], size, mode="bilinear", align_corners=True)[0]
-        lines = torch.exp(-water * _WATER_PER_MM[:, None, None] - dense * _DENSE_PER_MM[:, None, None])
+        lines = torch.exp(-water * water_per_mm[:, None, None] - dense * dense_per_mm[:, None, None])
         primary = torch.tensordot(spectrum, lines, dims=1).clamp_(min=1e-9)
         signal = primary + scatter_share * (across @ (-primary * primary.log()) @ up.T)
         signal += torch.randn(size, generator=noise) * (signal / photons).sqrt()

@@ -1,72 +1,31 @@
-"""Random changes to how a patch looks, wide enough that any one scanner is just another draw.
-
-All take and give ``image`` as a (1, x, y, z) tensor in HU, with z upwards.
-"""
-
-from functools import cache
-from typing import Any
+"""Random changes to how a patch looks, wide enough that any one scanner is just another draw."""
 
 import numpy as np
 import torch
-from monai.transforms import RandomizableTransform
 from torch import Tensor
 
-from ...core.filters import blur, filter_axes, gaussian_rows
+from ...core.filters import filter_axes, gaussian_rows, upload
 from ...pipeline.step1_locate.intensity import AIR_HU, SOFT_TISSUE_HU
+from .base import Patch, RandChanged
 
-_NOISE_STARTS = 1 << 21
-
-
-@cache
-def _stored_noise(count: int, device: torch.device) -> Tensor:
-    return torch.randn(count, generator=torch.Generator().manual_seed(0)).to(device)
+_METAL_HU = 1500
 
 
-class _RandomLook(RandomizableTransform):
-    """Changes ``image`` with the chance ``prob``; a simulated CBCT with the chance ``prob_simulated``."""
-
-    def __init__(self, *, prob: float, prob_simulated: float | None = None, spacing_mm: float = 1.0) -> None:
-        super().__init__(prob)
-        self.prob_simulated = prob if prob_simulated is None else prob_simulated
-        self.spacing_mm = spacing_mm
-
-    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        if self.R.rand() >= (self.prob_simulated if data.get("simulated") else self.prob):
-            return data
-        return {**data, "image": self.change(data["image"][0])[None]}
-
-    def change(self, image: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def noise(self, like: Tensor) -> Tensor:
-        """White noise of unit deviation, not to be changed in place: a random stretch of a long, stored run."""
-        start = self.R.randint(_NOISE_STARTS)
-        return _stored_noise(like.numel() + _NOISE_STARTS, like.device)[start : start + like.numel()].view(like.shape)
-
-    def field(self, like: Tensor, scale_mm: Any) -> Tensor:
-        """Random values of unit deviation that vary smoothly over about this distance along each axis."""
-        matrices = []
-        for size, scale in zip(like.shape, np.broadcast_to(scale_mm, 3) / self.spacing_mm, strict=True):
-            rows = gaussian_rows(torch.arange(size) / scale + 1 + self.R.rand(), int(size / scale) + 4, 0.6)
-            matrices.append(rows / rows.norm(dim=1, keepdim=True))
-        knots = self.R.standard_normal([matrix.shape[1] for matrix in matrices]).astype(np.float32)
-        return filter_axes(torch.from_numpy(knots).to(like.device), matrices)
-
-
-class RandResolutiond(_RandomLook):
+class RandResolutiond(RandChanged):
     """Thick slices in any plane, coarse voxels, or a sharper or softer reconstruction kernel."""
 
-    def change(self, image: Tensor) -> Tensor:
-        kind = self.R.rand()
-        if kind < 0.45:
-            return image + self.R.uniform(-0.8, 1.5) * (image - blur(image, 0.8 / self.spacing_mm))
-        if kind < 0.8:
+    def change(self, patch: Patch) -> None:
+        image, kind = patch.image, self.R.rand()
+        if kind < 0.55:
+            patch.image = image + self.R.uniform(-0.8, 1.8) * (image - patch.blurred(image, 0.8))
+            return
+        if kind < 0.87:
             voxel_mm = np.ones(3)
             voxel_mm[self.R.choice(3, p=[0.1, 0.1, 0.8])] = self.R.uniform(2, 5)
         else:
             voxel_mm = self.R.uniform([1.5, 1], [5.5, 3.5]).take([0, 0, 1])
-        steps = voxel_mm / self.spacing_mm
-        return filter_axes(image, [self._coarse(*axis) for axis in zip(image.shape, steps, strict=True)])
+        steps = voxel_mm / patch.spacing_mm
+        patch.image = filter_axes(image, [self._coarse(*axis) for axis in zip(image.shape, steps, strict=True)])
 
     def _coarse(self, size: int, step: float) -> Tensor | None:
         """Sample an axis at a coarse step, and interpolate it back as inference would."""
@@ -77,77 +36,75 @@ class RandResolutiond(_RandomLook):
         return back @ gaussian_rows(centres, size, step * self.R.uniform(0.15, 0.35))
 
 
-class RandScannerIntensityd(_RandomLook):
+class RandScannerIntensityd(RandChanged):
     """What differs between CT scanners: a little gain, offset, shading and noise, and the density of bone."""
 
-    def change(self, image: Tensor) -> Tensor:
-        image = (image - SOFT_TISSUE_HU).mul_(np.exp(self.R.normal(0, 0.1)))
+    def change(self, patch: Patch) -> None:
+        image = (patch.image - SOFT_TISSUE_HU).mul_(np.exp(self.R.normal(0, 0.1)))
         image.add_((image - 150).clamp_(min=0), alpha=self.R.uniform(-0.35, 0.35))
-        image.add_(self.field(image, self.R.uniform(20, 60)), alpha=self.R.uniform(0, 15))
-        image.add_(self.noise(image), alpha=25 * self.R.rand() ** 2)
-        return image.add_(SOFT_TISSUE_HU + self.R.normal(0, 12))
+        image.add_(patch.field(self.R.uniform(20, 60)), alpha=self.R.uniform(0, 15))
+        image.add_(patch.noise(), alpha=35 * self.R.rand() ** 3)
+        patch.image = image.add_(SOFT_TISSUE_HU + self.R.normal(0, 12))
 
 
-class RandStreaksd(_RandomLook):
-    """Bright and dark rays that fan out from dental metal through a few axial slices."""
+class RandStreaksd(RandChanged):
+    """Bright and dark rays that fan out from dental metal, from a faint trace to a slab that hides all."""
 
-    def change(self, image: Tensor) -> Tensor:
-        x, y, z = (torch.arange(size, device=image.device) * self.spacing_mm for size in image.shape)
-        across = (x - self.R.uniform(-0.3, 1.3) * x[-1])[:, None]
-        along = y - self.R.uniform(0.6, 1.5) * y[-1]
-        angle, distance = torch.atan2(across, along), torch.hypot(across, along)
-        rays = sum(torch.sin(angle * self.R.uniform(4, 90) + self.R.uniform(0, 7)) for _ in range(8)) / 2
-        slices = torch.sigmoid(self.R.uniform(1, 7) - (z - self.R.rand() * z[-1]).abs())
-        return image + (rays * self.R.uniform(30, 250) * 30 / (distance + 20))[..., None] * slices
+    def change(self, patch: Patch) -> None:
+        x, y, z = patch.axes_mm
+        strength_hu = 30 * 25 ** self.R.rand()
+        rays = torch.zeros_like(x * y)
+        for _ in range(self.R.randint(1, 4)):
+            # The teeth are the densest thing in a head; a patch without them has its metal somewhere in front.
+            across, along, height = patch.offsets_mm(patch.pick((patch.image > _METAL_HU) + y / y[-1] / 4))
+            along = along - self.R.uniform(-25, 10)
+            rays += self._fan(torch.atan2(across, along)) * 20 / (torch.hypot(across, along) + 15)
+        height = height if self.R.rand() < 0.6 else z - self.R.rand() * patch.extent_mm[2]
+        tilted = height + along * self.R.normal(0, 0.12)
+        slab = torch.sigmoid((self.R.uniform(1, 11) - tilted.abs()) * self.R.uniform(0.7, 3))
+        patch.image = patch.image.addcmul(rays, slab, value=strength_hu).clamp_(min=AIR_HU - 50)
+
+    def _fan(self, angle: Tensor) -> Tensor:
+        """Fine rays, on a few broad flares."""
+        waves = np.stack([np.r_[self.R.uniform(4, 90, 9), self.R.uniform(0, 6, 3)], self.R.uniform(0, 7, 12)])
+        frequency, phase = upload(waves.astype(np.float32), angle.device)
+        return torch.sin(angle * frequency + phase).sum(-1, keepdim=True) / 2.5
 
 
-class RandConeBeamLookd(_RandomLook):
-    """Dental CBCT: weak contrast between fat and muscle, glare near bone and air, shading and noise."""
+class RandConeBeamLookd(RandChanged):
+    """Dental CBCT: weak, uneven contrast between fat and muscle, glare, shading, rings, motion and noise."""
 
-    def change(self, image: Tensor) -> Tensor:
+    def change(self, patch: Patch) -> None:
         uniform = self.R.uniform
-        image = image - SOFT_TISSUE_HU
-        image.sub_(image.clamp(-uniform(120, 200), uniform(30, 100)), alpha=uniform(0, 0.65))
-        image = blur(image, uniform(0.2, 0.9) / self.spacing_mm)
-        image.add_(blur(image.clamp(max=1500), uniform(2, 10) / self.spacing_mm), alpha=uniform(-0.05, 0.3))
+        image = patch.image - SOFT_TISSUE_HU
+        lost = patch.field(uniform(15, 50)).mul_(uniform(0, 0.25)).add_(uniform(0, 0.7)).clamp_(0, 0.9)
+        image.addcmul_(image.clamp(-uniform(120, 200), uniform(30, 100)), lost, value=-1)
+        if self.R.rand() < 0.15:
+            image = image.lerp(image.roll(self.R.randint(-2, 3, 3).tolist(), (0, 1, 2)), uniform(0.15, 0.4))
+        image = patch.blurred(image, uniform(0.1, 0.7))
+        image.add_(patch.blurred(image.clamp(max=1500), uniform(2, 10)), alpha=uniform(-0.05, 0.3))
         tissue = (image / -AIR_HU).add_(1).clamp_(0.2, 1)
-        shading = self.field(image, uniform(25, 70)).mul_(uniform(10, 100))
-        shading.add_(self.field(image, uniform([8, 8, 4], [25, 25, 25])), alpha=uniform(0, 30))
-        noise = blur(self.noise(image), uniform(0.2, 0.9) / self.spacing_mm)
-        image.addcmul_(tissue, shading.add_(noise.mul_(uniform(5, 40) / noise[::4].std())))
-        return image.mul_(np.exp(uniform(-0.4, 0.3))).add_(SOFT_TISSUE_HU + self.R.normal(0, 25))
+        shading = patch.field(uniform(25, 70)).mul_(uniform(10, 110))
+        shading.add_(patch.field(uniform([6, 6, 2], [25, 25, 25])), alpha=uniform(0, 35))
+        if self.R.rand() < 0.3:
+            shading += self._rings(patch)
+        noise = patch.blurred(patch.noise(), uniform(0.2, 0.9))
+        image.addcmul_(tissue, shading.add_(noise.mul_(uniform(5, 45) / noise[::4].std())))
+        patch.image = image.mul_(np.exp(uniform(-0.4, 0.3))).add_(SOFT_TISSUE_HU + self.R.normal(0, 25))
+
+    def _rings(self, patch: Patch) -> Tensor:
+        """Faint rings about the axis of rotation, and the step that an offset detector leaves."""
+        x, y, _ = patch.axes_mm
+        centre_mm = self.R.uniform(-0.2, 1.2, 2) * patch.extent_mm[:2]
+        radius = torch.hypot(x - centre_mm[0], y - centre_mm[1])
+        rings = torch.sin(radius * self.R.uniform(0.5, 2)) * torch.sin(radius * self.R.uniform(0.1, 0.5))
+        return rings * self.R.uniform(0, 25) + torch.sigmoid(radius - self.R.uniform(15, 60)) * self.R.normal(0, 35)
 
 
-class RandFieldOfViewd(RandomizableTransform):
-    """End the scan inside the patch, at a flat or a round edge: air, and no ``label``, lie beyond."""
+class RandWindowd(RandChanged):
+    """An export that was clipped to a display window, and whose scale is then only roughly recovered."""
 
-    def __init__(self, *, prob: float, spacing_mm: float = 1.0) -> None:
-        super().__init__(prob)
-        self.spacing_mm = spacing_mm
-
-    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        if self.R.rand() >= self.prob:
-            return data
-        image = data["image"]
-        x, y, z = (
-            (torch.arange(size, device=image.device) - size * self.R.uniform(0.3, 0.7)) * self.spacing_mm
-            for size in image.shape[1:]
-        )
-        half_mm = image.shape[-1] * self.spacing_mm / 2
-        beyond = torch.zeros(image.shape[1:], dtype=torch.bool, device=image.device)
-        kind = self.R.rand()
-        if kind < 0.6:
-            radius, turn = self.R.choice([self.R.uniform(40, 120), 1000]), self.R.uniform(0, 2 * np.pi)
-            offset = radius - self.R.uniform(0, 0.8) * half_mm
-            rim = torch.hypot((x - offset * np.cos(turn))[:, None], y - offset * np.sin(turn)) > radius
-            beyond |= rim[..., None]
-        if kind > 0.35:
-            height = (z + y[:, None] * self.R.normal(0, 0.15)) * self.R.choice([-1, 1])
-            height -= self.R.uniform(0, 0.8) * half_mm
-            beyond |= (height > 0) | (height < -self.R.uniform(70, 300))
-        return emptied(data, beyond)
-
-
-def emptied(data: dict[str, Any], beyond: Tensor) -> dict[str, Any]:
-    """A patch with air and no label in some voxels."""
-    return {**data, "image": data["image"].masked_fill(beyond, AIR_HU), "label": data["label"].masked_fill(beyond, 0)}
+    def change(self, patch: Patch) -> None:
+        low, high = self.R.uniform(-330, -90), 130 * 6 ** self.R.rand()
+        image = patch.image.clamp(low, high).sub_(SOFT_TISSUE_HU).mul_(np.exp(self.R.normal(0, 0.2)))
+        patch.image = image.add_(SOFT_TISSUE_HU + self.R.normal(0, 12))

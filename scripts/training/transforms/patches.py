@@ -1,78 +1,129 @@
 """Drawing a patch from a prepared case.
 
-``StartPatchd`` opens a patch; MONAI's lazy spatial transforms (RandRotated, RandZoomd,
-RandSpatialCropd) then only move it; ``ReadPatchd`` reads image and label there, in one interpolation.
+``LoadPreparedd`` maps the case's image and label. ``RandPatchd`` and MONAI's lazy spatial transforms (RandRotated,
+RandZoomd, RandSpatialCropd) then only note how the patch lies, and ``ResamplePatchd`` reads it in one interpolation.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from monai.data import MetaTensor
 from monai.transforms import LazyTransform, Randomizable, Transform
+from monai.utils import LazyAttr, TraceKeys
+from scipy.ndimage import map_coordinates
+from torch import Tensor
 
-from ...core.filters import spread
+from ...core.errors import SettingError
+from ...core.filters import spread, upload
 from ...core.geometry import Grid, affine_from, transform
 from ...core.sample import Sampler
-from ...core.structures import MUSCLES, mirrored_classes
+from ...core.structures import MUSCLES
+from ...networks.device import pick_device
 from ...pipeline.step1_locate.intensity import AIR_HU
-from ..data.prepare import PreparedCase, Volume
+from ..data.dataset import PreparedCase
+from ..data.prepare import Volume
+
+_INWARDS_MM = 400.0
+_NEAREST_MODES = {"nearest", "nearest-exact", "0"}
+_LINEAR_MODES = {"linear", "bilinear", "trilinear", "area", "1"}
 
 
-class StartPatchd(Randomizable, Transform):
-    """Turn a prepared case into an ``image`` that has a place in the head but no voxels yet.
+class LoadPreparedd(Randomizable, Transform):
+    """Give a prepared case's ``image`` and ``label`` or, with the chance ``simulated``, those of a simulated CBCT."""
 
-    Args:
-        size: its size in voxels, along right, front and up.
-        spacing_mm: its voxel size.
-        near_muscle: the chance that it is centred on a voxel of a muscle drawn at random.
-        simulated: the chance that it is read from a simulated CBCT of the case, if there is one.
-    """
-
-    def __init__(self, *, size: list[int], spacing_mm: float, near_muscle: float, simulated: float = 0) -> None:
-        self.size, self.spacing_mm, self.near_muscle, self.simulated = size, spacing_mm, near_muscle, simulated
+    def __init__(self, *, simulated: float = 0.0) -> None:
+        self.simulated = simulated
 
     def __call__(self, case: PreparedCase) -> dict[str, Any]:
         simulated = bool(case.simulated) and self.R.rand() < self.simulated
-        volume = case.simulated[self.R.randint(len(case.simulated))] if simulated else case.volume
-        if volume.points_mm and self.R.rand() < self.near_muscle:
-            points = volume.points_mm[self.R.randint(len(volume.points_mm))]
-            centre = points[self.R.randint(len(points))]
-        else:
-            centre = volume.grid.to_patient(self.R.uniform(0.15, 0.85, 3) * volume.grid.shape)
-        affine = affine_from(np.eye(3) * self.spacing_mm, centre - np.multiply(self.size, self.spacing_mm / 2))
-        placeholder = MetaTensor(torch.zeros((), dtype=torch.uint8).expand(1, *self.size), torch.tensor(affine))
-        return {"image": placeholder, "volume": volume, "simulated": simulated}
+        volume = case.simulated[self.R.randint(len(case.simulated))]() if simulated else case.real()
+        image, label = (
+            MetaTensor(torch.from_numpy(array)[None], torch.tensor(volume.grid.affine))
+            for array in (volume.image, volume.label)
+        )
+        return {"image": image, "label": label, "volume": volume, "simulated": simulated}
 
 
-class ReadPatchd(Randomizable, LazyTransform):
-    """Read ``image`` (HU) and ``label`` where the lazy transforms have left the patch.
-
-    Args:
-        warps: smooth random displacements, each as (distance between knots, standard deviation) in mm.
-
-    If the case knows its head's pose, ``head_mm`` (3, x, y, z) gives each voxel's place in the head.
-    """
-
-    def __init__(self, *, warps: list[tuple[float, float]] | None = None) -> None:
+class _Lazy(Randomizable, LazyTransform):
+    def __init__(self) -> None:
         super().__init__(lazy=True)
-        self.warps = warps or []
 
     @property
     def requires_current_data(self) -> bool:
         return False
 
+
+class RandPatchd(_Lazy):
+    """Lazily crop ``image`` and ``label`` to an upright patch.
+
+    Args:
+        size: its size in voxels, along right, front and up.
+        spacing_mm: its voxel size.
+        near_muscle: the chance that it is drawn around a voxel of a muscle drawn at random.
+    """
+
+    def __init__(self, *, size: list[int], spacing_mm: float, near_muscle: float) -> None:
+        super().__init__()
+        self.size, self.spacing_mm, self.near_muscle = tuple(size), spacing_mm, near_muscle
+
     def __call__(self, data: dict[str, Any], lazy: bool | None = None) -> dict[str, Any]:
         volume: Volume = data["volume"]
-        grid = Grid(tuple(data["image"].peek_pending_shape()), data["image"].peek_pending_affine().numpy())
+        if len(volume.points_mm) and self.R.rand() < self.near_muscle:
+            # A large patch about an outer muscle would be half air, so it is drawn towards the middle.
+            inwards = np.minimum(np.multiply(self.size, self.spacing_mm) / _INWARDS_MM, 0.5)
+            centre = volume.points_mm[self.R.randint(len(volume.points_mm))]
+            centre = centre + inwards * (volume.points_mm.mean(axis=0) - centre)
+        else:
+            centre = volume.grid.to_patient(self.R.uniform(0.15, 0.85, 3) * volume.grid.shape)
+        affine = affine_from(np.eye(3) * self.spacing_mm, centre - np.multiply(self.size, self.spacing_mm / 2))
+        for key in ("image", "label"):
+            step = torch.tensor(np.linalg.solve(data[key].peek_pending_affine().numpy(), affine))
+            data[key].push_pending_operation({LazyAttr.AFFINE: step, LazyAttr.SHAPE: self.size})
+        return {**data, "spacing_mm": self.spacing_mm}
+
+
+class ResamplePatchd(_Lazy):
+    """Apply the pending operations of ``image`` and ``label``, several times as fast as MONAI does.
+
+    What lies beyond the scan is air. If the case knows its head's pose, ``head_mm`` (3, x, y, z) gives each voxel's
+    place in the head; if it has landmarks, ``landmarks`` gives their indices in the patch.
+
+    Args:
+        warps: smooth random displacements, each as (distance between knots, greatest standard deviation) in mm.
+        device: where the patch is made and augmented. A loader's workers always use the CPU.
+    """
+
+    def __init__(self, *, warps: list[tuple[float, float]] | None = None, device: str | torch.device = "cpu") -> None:
+        super().__init__()
+        self.warps, self.device = warps or [], pick_device(device)
+
+    def __call__(self, data: dict[str, Any], lazy: bool | None = None) -> dict[str, Any]:
+        image, label, volume = data["image"], data["label"], data["volume"]
+        source, grid = Grid(tuple(image.shape[1:]), image.affine.numpy()), _pending_grid(image)
+        if image.shape != label.shape or not grid.matches(_pending_grid(label)):
+            raise SettingError("each spatial transform in train#place needs the keys image and label")
+        _require_modes(label, "label", _NEAREST_MODES)
+        _require_modes(image, "image", _NEAREST_MODES | _LINEAR_MODES)
+        device = torch.device("cpu") if torch.utils.data.get_worker_info() else self.device
+
         knots_mm = self._knots_mm(grid)
-        box = volume.grid.box_around(np.vstack([knots_mm.reshape(-1, 3), volume.centre_mm]))
-        near, device = volume.grid.crop(box), volume.image.device
+        box = source.box_around(np.vstack([knots_mm.reshape(-1, 3), source.corners_mm().mean(axis=0)]))
+        near = source.crop(box)
         sampler = Sampler(spread(near.to_index(knots_mm), grid.shape, device), near.shape)
-        image, label = sampler.linear(volume.image[box], fill=AIR_HU), sampler.nearest(volume.label[box])
-        patch = {"image": image[None], "label": label[None], "simulated": data["simulated"]}
+        intensities, values = (upload(each.as_tensor()[0][box], device) for each in (image, label))
+        read = sampler.nearest if _NEAREST_MODES & set(_modes(image)) else sampler.linear
+        patch = {
+            "image": read(intensities, fill=int(AIR_HU)).float()[None],
+            "label": whole_labels(sampler.nearest(values))[None],
+            "simulated": data["simulated"],
+            "spacing_mm": data["spacing_mm"],
+        }
         if volume.to_head is not None:
             patch["head_mm"] = spread(transform(volume.to_head, knots_mm), grid.shape, device)
+        if volume.landmarks_mm is not None:
+            patch["landmarks"] = _indices_of(volume.landmarks_mm, knots_mm, grid)
         return patch
 
     def _knots_mm(self, grid: Grid) -> np.ndarray:
@@ -92,10 +143,57 @@ class RandMirrord(Randomizable, Transform):
 
     def __init__(self, *, prob: float = 0.5) -> None:
         self.prob = prob
+        self.twins = np.arange(256, dtype=np.uint8)
+        self.twins[[muscle.value for muscle in MUSCLES]] = [muscle.twin.value for muscle in MUSCLES]
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         if self.R.rand() >= self.prob:
             return data
-        label = data["label"].flip(1)
-        swapped = label.new_tensor(mirrored_classes(MUSCLES)).index_select(0, label.flatten().int()).view(label.shape)
-        return {**data, "image": data["image"].flip(1), "label": swapped}
+        label = look_up(self.twins, whole_labels(data["label"]).flip(1))
+        return {**data, "image": data["image"].flip(1), "label": label}
+
+
+def whole_labels(label: Tensor) -> Tensor:
+    """A label as a plain uint8 tensor. MONAI's transforms hand it on as floats."""
+    label = label.as_subclass(Tensor)
+    if label.is_floating_point() and not torch.equal(label, label.round()):
+        raise SettingError("a transform in train#preprocessing blends the values of label; its mode must be nearest")
+    return label.to(torch.uint8)
+
+
+def look_up(table: np.ndarray, label: Tensor) -> Tensor:
+    """``table[label]``, on the label's device."""
+    return upload(table, label.device).index_select(0, label.flatten().int()).view(label.shape)
+
+
+def _pending_grid(image: MetaTensor) -> Grid:
+    return Grid(tuple(image.peek_pending_shape()), image.peek_pending_affine().numpy())
+
+
+def _modes(image: MetaTensor) -> Iterator[str]:
+    """The interpolation modes that were asked for. MONAI's random transforms nest their notes."""
+    for notes in image.pending_operations:
+        while notes := notes.get(TraceKeys.EXTRA_INFO):
+            if notes.get("mode") is not None:
+                yield str(notes["mode"])
+
+
+def _require_modes(image: MetaTensor, key: str, allowed: set[str]) -> None:
+    if others := set(_modes(image)) - allowed:
+        choices = "nearest" if allowed == _NEAREST_MODES else "bilinear or nearest"
+        raise SettingError(f"the mode of {key} in train#place must be {choices}, not {min(others)}")
+
+
+def _indices_of(points_mm: np.ndarray, knots_mm: np.ndarray, grid: Grid) -> np.ndarray:
+    """Where points lie in a warped patch. The warp is small and smooth, so a few corrections undo it."""
+    knot_grid = Grid(
+        knots_mm.shape[:3],
+        grid.affine @ np.diag([*(np.subtract(grid.shape, 1) / np.subtract(knots_mm.shape[:3], 1)), 1]),
+    )
+    shifts_mm = knots_mm - knot_grid.to_patient(np.moveaxis(np.indices(knot_grid.shape), 0, -1))
+    unwarped_mm = known_mm = np.nan_to_num(points_mm)
+    for _ in range(6):
+        at = knot_grid.to_index(unwarped_mm).T
+        there = [map_coordinates(shifts_mm[..., axis], at, order=1, mode="nearest") for axis in range(3)]
+        unwarped_mm = known_mm - np.transpose(there)
+    return np.where(np.isnan(points_mm), np.nan, grid.to_index(unwarped_mm))

@@ -102,7 +102,7 @@ def find_studies(path: Path) -> list[Study]:
 
 def _volume_frames(member: Member, header: Dataset) -> list[Frame]:
     try:
-        scale = header.get("SamplesPerPixel", 1) == 1
+        grey = header.get("SamplesPerPixel", 1) == 1
         scout = "LOCALIZER" in (header.get("ImageType") or ())
         wanted = grey and not scout and (header.get("Modality") or "") in _IMAGE_MODALITIES
         return frames_of(member, header) if wanted else []
