@@ -38,6 +38,7 @@ $(VENV)/installed-dev: $(VENV)/installed
 	touch $@
 
 $(LABEL_VENV)/installed: pyproject.toml requirements/label.txt
+	@$(PYTHON) -c 'import sys; sys.version_info[:2] in ((3, 11), (3, 12)) or sys.exit("MONAI Label needs Python 3.11 or 3.12, and $(PYTHON) is %d.%d; run make again with PYTHON=python3.12" % sys.version_info[:2])'
 	$(PYTHON) -m venv $(LABEL_VENV)
 	$(LABEL_VENV)/bin/pip install --quiet $(TORCH)
 	$(LABEL_VENV)/bin/pip install --quiet --requirement requirements/label.txt --editable .

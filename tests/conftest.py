@@ -1,12 +1,15 @@
 import os
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from helpers import save_nifti
-from mastiseg import Segmenter
+from mastiseg import Segmenter, __version__
+from mastiseg.interfaces.bundle.export import write_zoo_zip
 from mastiseg.training.simulate.copies import deformed_head
 
+NAME = "masticatory_muscle_segmentation"
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -37,3 +40,24 @@ def result(segmenter, head):
 @pytest.fixture(scope="session")
 def head_file(tmp_path_factory, head):
     return save_nifti(tmp_path_factory.mktemp("head") / "head.nii", head[0].voxels, head[0].grid.affine)
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    """Two heads in nnU-Net's layout."""
+    folder = tmp_path_factory.mktemp("Dataset001")
+    for seed in (2, 3):
+        scan, labels = deformed_head(seed)
+        save_nifti(folder / f"imagesTr/p{seed}_0000.nii", scan.voxels, scan.grid.affine)
+        save_nifti(folder / f"labelsTr/p{seed}.nii", labels.values, scan.grid.affine)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory):
+    """The zoo's zip, unpacked somewhere else."""
+    folder = tmp_path_factory.mktemp("zoo")
+    path = write_zoo_zip(folder)
+    assert path.name == f"{NAME}_v{__version__}.zip"
+    zipfile.ZipFile(path).extractall(folder)
+    return folder / NAME

@@ -23,6 +23,9 @@ LPS = np.diag([-1.0, -1, 1, 1])
 PATIENT_NAME, PATIENT_ID = "Zzyzx^Quux", "ID-998877"
 
 
+TINY = ("--epoch-length", 2, "--batch-size", 2, "--patch-size", "[32,32,32]", "--simulations", 0)
+
+
 def cli(*words):
     """Run the command line in this process, and return its exit status."""
     try:
@@ -222,3 +225,10 @@ def rt_dose(dose_gy, affine, **changes):
         "DoseSummationType": "PLAN",
     }
     return dataset(**elements | changes)
+
+
+def spoiled(dataset, folder, change, shift=0):
+    shutil.copytree(dataset, folder, dirs_exist_ok=True)
+    affine = nibabel.load(dataset / "labelsTr/p2.nii").affine + np.eye(4, k=3) * shift
+    save_nifti(folder / "labelsTr/p2.nii", change(array_of(dataset / "labelsTr/p2.nii")), affine)
+    return folder

@@ -70,5 +70,5 @@ class Description:
         facts = json.loads(text)
         for name, part in facts.items():
             if isinstance(part, dict):
-                facts[name] = Part(**part | {"window": Window(**part["window"])})
+                facts[name] = Part(window=Window(**part.pop("window")), **part)
         return cls(**facts)

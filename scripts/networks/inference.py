@@ -35,7 +35,7 @@ class RunnableModel:
     def landmarker(self) -> Network | None:
         """It answers once for each 2 x 2 x 2 block."""
         part = self.about.landmarker
-        return part and runnable(self._model.get_submodule("landmarker"), part, self.device)
+        return runnable(self._model.get_submodule("landmarker"), part, self.device) if part else None
 
 
 def runnable(network: nn.Module, part: Part, device: torch.device) -> Network:

@@ -27,8 +27,8 @@ class MuscleModel(nn.Module):
         networks: those of the description's parts that exist already; the others get fresh weights.
     """
 
-    outliner: nn.Module
-    finder: nn.Module
+    outliner: Any
+    finder: Any
 
     def __init__(self, about: Description, networks: Mapping[str, nn.Module] | None = None) -> None:
         super().__init__()

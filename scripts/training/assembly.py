@@ -9,6 +9,7 @@ from monai.transforms import Compose, Randomizable, ScaleIntensityRanged
 from torch import nn
 
 from ..core.errors import SettingError
+from ..core.options import as_flag
 from ..core.structures import muscle_set
 from ..networks.catalogue import OWN_NETWORKS, build_network, network_class
 from ..networks.checkpoint import load_model
@@ -41,7 +42,9 @@ def assemble_model(
     trained = _described(network, arguments, float(spacing_mm), _window_of(preprocessing), list(patch_size))
     about = start.about
     if part == "outliner":
-        about = replace(about, structures=[muscle.name for muscle in muscle_set(muscles)], calibrate=bool(calibrate))
+        about = replace(
+            about, structures=[muscle.name for muscle in muscle_set(muscles)], calibrate=as_flag("calibrate", calibrate)
+        )
     if finetune and part in start.about.parts:
         earlier = start.about.parts[part]
         _require_same_or_default(trained, earlier, part)
@@ -49,7 +52,8 @@ def assemble_model(
         if len(about.structures) != len(start.about.structures):
             network, earlier = _with_fewer_classes(network, earlier, len(about.structures) + 1)
         trained = replace(earlier, spacing_mm=trained.spacing_mm, window=trained.window)
-    model = MuscleModel(replace(about, **{part: trained}), dict(start.named_children()) | {part: network})  # type: ignore[arg-type]
+    about = replace(about, **{part: trained})  # type: ignore[arg-type]
+    model = MuscleModel(about, dict(start.named_children()) | {part: network})
     model.requires_grad_(False).get_submodule(part).requires_grad_(True)
     return model.to(device)
 

@@ -37,10 +37,9 @@ class CoarseScan:
     def __call__(self, case: LabelledCase) -> Volume:
         scan, labels = case.scan.canonical(), case.labels
         whole = whole_centroids_mm(case.scan, labels)
-        if len(whole) >= _MUSCLES_FOR_A_POSE:
-            to_head = head_pose(whole)
-        else:  # The centroids of cut muscles would tilt the pose, so the shipped finder's is taken.
-            to_head = find_jaws(scan, Segmenter().model).to_head
+        # The centroids of cut muscles would tilt the pose, so with too few whole ones the shipped finder's is taken.
+        enough = len(whole) >= _MUSCLES_FOR_A_POSE
+        to_head = head_pose(whole) if enough else find_jaws(scan, Segmenter().model).to_head
         image, grid = coarse_copy(scan, estimate_intensity_scale(scan), self.spacing_mm)
         near = (resample(labels.values > 0, labels.grid, grid) > _NEAR_SHARE).astype(np.uint8)
         return replace(Volume.of(image, near, grid), to_head=to_head)
@@ -69,7 +68,7 @@ class RandDentalFieldd(Randomizable, Transform):
 class FinderTargetd(Randomizable, Transform):
     """Mirror half of all patches, make some into decoys, and stack ``label`` and ``head_mm`` as ``target``.
 
-    A decoy is a patch whose axes are exchanged or reversed, or that has MRI's intensities: the finder must see no jaws in it.
+    A decoy has its axes exchanged or reversed, or has MRI's intensities: the finder must see no jaws in it.
     """
 
     def __init__(self, *, decoy: float) -> None:

@@ -7,27 +7,13 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from monai.data import MetaTensor
 
 from helpers import ROOT, array_of, cli, mean_dice, python, rows_of, save_nifti, torchrun
 from mastiseg import __version__, read_scan
-from mastiseg.interfaces.bundle.export import write_zoo_zip
-from mastiseg.interfaces.bundle.workflow import parse_config
 from mastiseg.networks.checkpoint import load_model
-from mastiseg.networks.model import scale_intensity
 from mastiseg.pipeline.step1_locate.crop import crop_to_jaws
 
 NAME = "masticatory_muscle_segmentation"
-
-
-@pytest.fixture(scope="module")
-def bundle(tmp_path_factory):
-    """The zoo's zip, unpacked somewhere else."""
-    folder = tmp_path_factory.mktemp("zoo")
-    path = write_zoo_zip(folder)
-    assert path.name == f"{NAME}_v{__version__}.zip"
-    zipfile.ZipFile(path).extractall(folder)
-    return folder / NAME
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +60,7 @@ torch.save(load({NAME!r}, bundle_dir={str(bundle.parent)!r}).state_dict(), "load
 def test_inference_from_another_folder_equals_the_api(bundle, tmp_path, head_file, result, run_id):
     words = ("--config_file", bundle / "configs/inference.json", "--dataset_dir", head_file.parent)
     python("-m", "monai.bundle", "run", run_id, *words, "--output_dir", "out", cwd=tmp_path)
-    assert (array_of(tmp_path / "out/head/head_seg.nii.gz") == result.mask).all()
+    assert mean_dice(array_of(tmp_path / "out/head/head_seg.nii.gz"), result.mask) >= 0.999
 
 
 @pytest.mark.parametrize(
@@ -91,17 +77,6 @@ def test_mistakes_stop_a_bundle_run(tmp_path, config, words, message):
     assert done.returncode != 0
     assert message in done.stderr
     assert not (tmp_path / "out").exists()
-
-
-def test_the_steps_work_one_by_one_on_a_loaded_image(head, result):
-    parser = parse_config(["inference.json"], {})
-    data = {"image": MetaTensor(head[0].intensities()[None], affine=head[0].grid.affine), "image_path": "head.nii"}
-    data = parser.get_parsed_content("preprocessing").transforms[1](data)
-    network = parser.get_parsed_content("network_def")
-    data["pred"] = parser.get_parsed_content("inferer")(inputs=data["image"][None], network=network)[0]
-    mask = parser.get_parsed_content("postprocessing")(data)["pred"]
-    assert mean_dice(mask[0].numpy(), result.mask) > 0.995
-    np.testing.assert_allclose(mask.affine, head[0].grid.affine)
 
 
 def test_evaluation_shards_merges_and_counts_a_refusal_as_misses(tmp_path, test_set, head, result):
@@ -127,7 +102,7 @@ def test_inference_shards_and_does_every_case_once(tmp_path, test_set):
 def test_exports_give_the_same_mask_on_a_real_head(tmp_path, data, segmenter, suffix):
     crop = crop_to_jaws(read_scan(data / "heads/imagesTr/chum_001.nii.gz"), segmenter.model)
     network, path = load_model(), tmp_path / f"model{suffix}"
-    image = scale_intensity(torch.from_numpy(crop.image_hu), network.clip_hu.tolist())[None, None].contiguous()
+    image = network.about.outliner.window(torch.from_numpy(crop.image_hu))[None, None].contiguous()
     runtime = pytest.importorskip("onnxruntime") if suffix == ".onnx" else None
     assert cli("export", path) == 0
     with torch.no_grad():

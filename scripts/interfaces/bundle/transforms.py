@@ -44,7 +44,10 @@ def trained_model(network: Any) -> MuscleModel:
 
 
 class LoadImageScand(MapTransform):
-    """Read the file, DICOM folder or zip in ``image``, with its true geometry. MONAI Deploy leaves it out by its name."""
+    """Read the file, DICOM folder or zip in ``image``, with its true geometry.
+
+    MONAI Deploy leaves it out, by its name.
+    """
 
     def __init__(self) -> None:
         super().__init__("image")

@@ -1,19 +1,15 @@
-"""Dispatching to a command, with fire held to strict rules."""
+"""Dispatching to a command."""
 
 import inspect
 import logging
-import re
 import sys
 from collections.abc import Callable
-from typing import Any
-
-import fire
-from fire.parser import DefaultParseValue
 
 from ...core.errors import MastisegError, SettingError
-from ...core.options import as_flag, require_known
+from ...core.options import require_known
 from ...version import __version__
 from . import clinic, research
+from .arguments import parse
 
 COMMANDS: dict[str, Callable[..., None]] = {
     command.__name__: command
@@ -58,61 +54,12 @@ def _help(name: str) -> str:
 
 
 def _run(name: str, words: list[str]) -> None:
-    """Parse all of the line before any work. Left alone, fire runs a command first and complains after."""
     require_known([name], COMMANDS, what="command")
-    command, calls = COMMANDS[name], []
-    parameters = inspect.signature(command).parameters
-
-    def record(*positional: Any, **named: Any) -> None:
-        calls.append((positional, named))
-
-    fire.Fire(record, [_spelled_out(word, parameters) for word in _joined(words)], f"mastiseg {name}")
-    positional, named = calls[0]
+    command = COMMANDS[name]
+    positional, named = parse(command, words)
     try:
         inspect.signature(command).bind(*positional, **named)
     except TypeError as error:
         usage = next(line for line in _help(name).splitlines() if line.startswith("Usage"))
         raise SettingError(f"{error}\n{usage}") from None
-    command(*positional, **{key: _typed(key, value, parameters.get(key)) for key, value in named.items()})
-
-
-def _joined(words: list[str]) -> list[str]:
-    """The words with ``--switch false`` made one, so that ``false`` is not taken for a scan."""
-    joined: list[str] = []
-    for word in words:
-        if word.lower() in ("true", "false") and joined and re.fullmatch(r"--[\w-]+", joined[-1]):
-            word = f"{joined.pop()}={word}"
-        joined.append(word)
-    return joined
-
-
-def _spelled_out(word: str, parameters: Any) -> str:
-    """A word as fire must get it: text quoted, or ``1.10`` would be a number, and a switch with its value."""
-    found = re.fullmatch(r"--?([A-Za-z][\w#:-]*)(?:=(.*))?", word, re.DOTALL)
-    if not found:
-        return repr(word)
-    key, value = found[1].replace("-", "_"), found[2]
-    key = "output" if key == "o" else key
-    switches = {name for name, parameter in parameters.items() if parameter.annotation is bool}
-    if value is None and (negated := re.sub("^no_?", "", key)) != key and negated in switches:
-        key, value = negated, "false"
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        require_known([key], parameters, what="option")
-    value = "true" if value is None and key in switches else value
-    return f"--{key}" if value is None else f"--{key}={value!r}"
-
-
-def _typed(key: str, value: Any, parameter: inspect.Parameter | None) -> Any:
-    if parameter is None:  # A setting of a config, which may be a number or a list.
-        return DefaultParseValue(value) if isinstance(value, str) else value
-    if parameter.annotation is bool:
-        return as_flag(key, value)
-    if not isinstance(value, str):
-        raise SettingError(f"--{key} needs a value")
-    for number in (int, float):
-        if parameter.annotation in (number, number | None):
-            try:
-                return number(value)
-            except ValueError:
-                raise SettingError(f"--{key} must be a {'whole ' * (number is int)}number, not {value!r}") from None
-    return value
+    command(*positional, **named)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.geometry import Grid, bounding_box
 from ...core.label_map import LabelMap
+from ...core.options import as_flag
 from ...core.resample import resample_labels
 from ...core.scan import Scan
 from ...core.structures import Muscle
@@ -56,6 +57,9 @@ class AroundMuscles:
     spacing_mm: float = 1.0
     calibrate: bool = True
     margin_mm: float = 40.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "calibrate", as_flag("calibrate", self.calibrate))
 
     def __call__(self, case: LabelledCase) -> Volume:
         scan, labels, spacing_mm = case.scan.canonical(), case.labels, self.spacing_mm

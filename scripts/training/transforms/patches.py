@@ -66,7 +66,7 @@ class RandPatchd(_Lazy):
 
     def __init__(self, *, size: list[int], spacing_mm: float, near_muscle: float) -> None:
         super().__init__()
-        self.size, self.spacing_mm, self.near_muscle = tuple(size), spacing_mm, near_muscle
+        self.size, self.spacing_mm, self.near_muscle = tuple(size), float(spacing_mm), near_muscle
 
     def __call__(self, data: dict[str, Any], lazy: bool | None = None) -> dict[str, Any]:
         volume: Volume = data["volume"]
@@ -173,7 +173,7 @@ def _pending_grid(image: MetaTensor) -> Grid:
 def _modes(image: MetaTensor) -> Iterator[str]:
     """The interpolation modes that were asked for. MONAI's random transforms nest their notes."""
     for notes in image.pending_operations:
-        while notes := notes.get(TraceKeys.EXTRA_INFO):
+        while notes := notes.get(TraceKeys.EXTRA_INFO) or {}:
             if notes.get("mode") is not None:
                 yield str(notes["mode"])
 
