@@ -7,7 +7,6 @@ from typing import Any
 from torch import Tensor
 
 from ..core.errors import SettingError
-from ..core.structures import MUSCLES, Muscle
 
 
 @dataclass(frozen=True)
@@ -56,11 +55,6 @@ class Description:
     @property
     def parts(self) -> dict[str, Part]:
         return {name: part for name, part in vars(self).items() if isinstance(part, Part)}
-
-    @property
-    def muscles(self) -> tuple[Muscle, ...]:
-        table = {muscle.name: muscle for muscle in MUSCLES}
-        return tuple(table[name] for name in self.structures)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), sort_keys=True)

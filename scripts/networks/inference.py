@@ -25,11 +25,11 @@ class RunnableModel:
 
     @cached_property
     def outliner(self) -> Network:
-        return runnable(self._model.outliner, self.about.outliner, self.device)
+        return runnable(self._model.get_submodule("outliner"), self.about.outliner, self.device)
 
     @cached_property
     def finder(self) -> Network:
-        return runnable(self._model.finder, self.about.finder, self.device)
+        return runnable(self._model.get_submodule("finder"), self.about.finder, self.device)
 
     @cached_property
     def landmarker(self) -> Network | None:

@@ -27,9 +27,6 @@ class MuscleModel(nn.Module):
         networks: those of the description's parts that exist already; the others get fresh weights.
     """
 
-    outliner: Any
-    finder: Any
-
     def __init__(self, about: Description, networks: Mapping[str, nn.Module] | None = None) -> None:
         super().__init__()
         self.about = about
@@ -42,7 +39,7 @@ class MuscleModel(nn.Module):
             kernel.data = kernel.data.contiguous(memory_format=torch.channels_last_3d)
 
     def forward(self, image: Tensor) -> Tensor:
-        outputs = self.outliner(image)
+        outputs = self.outliner(image)  # type: ignore[operator]
         if isinstance(outputs, Tensor):
             return outputs
         return outputs[0]

@@ -11,7 +11,7 @@ from ..core.files import sha256
 from ..core.label_map import LabelMap
 from ..core.scan import Scan, frames_differ
 from ..core.segmentation import FailedChecksError, Segmentation
-from ..core.structures import Muscle, muscle_set
+from ..core.structures import MUSCLES, Muscle, muscle_set
 from ..io.read.labels import on_grid
 from ..io.read.scans import read_scan
 from ..networks.checkpoint import load_model, weights_file
@@ -71,8 +71,8 @@ class Segmenter:
         """Segment a scan, and leave it to the caller to look at ``checks``."""
         about, crop = self.model.about, crop_to_jaws(scan, self.model)
         image = about.outliner.window(torch.from_numpy(crop.image_hu).to(self.model.device))[None, None]
-        logits = predict(image, self.model.outliner, about.muscles, self.augment)[0]
-        outline = draw(logits, crop.grid, scan.grid, about.muscles, self.muscles)
+        logits = predict(image, self.model.outliner, muscles_of(about), self.augment)[0]
+        outline = draw(logits, crop.grid, scan.grid, muscles_of(about), self.muscles)
         return conclude(scan, outline, self.muscles, crop.jaws.to_head)
 
     def check_given(self, scan: Scan, labels: LabelMap) -> Segmentation:
@@ -94,8 +94,11 @@ class Segmenter:
 
 def muscles_of(about: Description, wanted: str | None = None) -> tuple[Muscle, ...]:
     """The muscles to outline with a model; by default all that it knows."""
-    muscles = about.muscles if wanted is None else muscle_set(wanted)
-    if not set(muscles) <= set(about.muscles):
+    # Looked up here and not by the description: MONAI Label keeps a model while it imports this package anew.
+    table = {muscle.name: muscle for muscle in MUSCLES}
+    known = tuple(table[name] for name in about.structures)
+    muscles = known if wanted is None else muscle_set(wanted)
+    if not set(muscles) <= set(known):
         raise SettingError("these weights know the masseters only, so muscles cannot be all")
     return muscles
 

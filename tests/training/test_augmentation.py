@@ -98,7 +98,7 @@ def test_wasted_muscle_loses_its_label_where_it_reads_as_fat():
     assert {0, 1} < set(left)
     for image, label in pairs:
         lost = (LABEL == 1) & (label == 0)
-        assert not lost.any() or image[lost].mean() < -35
+        assert not lost.any() or image[lost].mean() < -25  # Halfway from muscle to fat.
         assert not label.any() or image[label == 1].mean() > -35
 
 

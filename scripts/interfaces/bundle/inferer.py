@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ...networks.inference import runnable
 from ...networks.model import MuscleModel
+from ...pipeline.segmenter import muscles_of
 from ...pipeline.step2_outline.predict import predict, require_augmentation
 
 
@@ -22,7 +23,7 @@ class AugmentedInferer(Inferer):
 
     def __init__(self, *, model: MuscleModel, augment: str, inferer: Inferer | None = None) -> None:
         require_augmentation(augment)
-        self.classes, self.augment, self.inferer = model.about.muscles, augment, inferer
+        self.classes, self.augment, self.inferer = muscles_of(model.about), augment, inferer
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
         # Made anew for each scan, since training and hosts change the weights between calls. TorchScript has no about.

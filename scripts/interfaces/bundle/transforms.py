@@ -82,7 +82,7 @@ class RestoreLabelsd(MapTransform):
 
     def __init__(self, *, model: MuscleModel, muscles: str | None = None) -> None:
         super().__init__("pred")
-        self.classes, self.muscles = model.about.muscles, muscles_of(model.about, muscles)
+        self.classes, self.muscles = muscles_of(model.about), muscles_of(model.about, muscles)
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         pred, image, scan = data["pred"].as_subclass(torch.Tensor), data["image"], data["scan"]
