@@ -66,7 +66,7 @@ def stages(bench: Bench) -> None:
 
 
 def interfaces(bench: Bench) -> None:
-    """The interfaces that ``targets`` does not time. MONAI Label's store holds no DICOM, so that is uploaded as a zip."""
+    """The interfaces that ``targets`` does not time. MONAI Label's store holds no DICOM, so a zip is uploaded."""
     row = table("Scan", "Form", "Bundle run", "MONAI Label, stored", "MONAI Label, uploaded")
     segmenter = mastiseg.Segmenter()
     files = {name + form.replace(".", "_"): bench.scan(name, form) for name in bench.names for form in FORMS[:2]}

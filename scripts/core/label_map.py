@@ -1,6 +1,7 @@
 """A label map in memory."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +44,15 @@ class LabelMap:
             if hits[0].size:
                 boxes[muscle] = within(outer, tuple(slice(int(hit[0]), int(hit[-1]) + 1) for hit in hits))
         return boxes
+
+    def only(self, muscles: Collection[Muscle]) -> "LabelMap":
+        """The label map without any other muscle."""
+        if not (others := [muscle for muscle in self.boxes if muscle not in muscles]):
+            return self
+        values = self.values.copy(order="K")
+        for muscle in others:
+            values[self.boxes[muscle]][self.part(muscle)[0]] = 0
+        return replace(self, values=values, known_boxes={m: box for m, box in self.boxes.items() if m in muscles})
 
     def box(self, muscle: Muscle, margin_voxels: int = 0) -> Box:
         return grow(self.boxes[muscle], margin_voxels, self.grid.shape)

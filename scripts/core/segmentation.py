@@ -1,7 +1,10 @@
 """A mask together with its scan and the outcome of its checks."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -13,35 +16,82 @@ from .structures import Muscle
 MUSCLE_HU = (-100.0, 200.0)
 
 
+Kind = Literal["measured", "cut", "absent", "doubtful"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What may be said of one muscle. Only a measured one has a volume, and a doubtful one is not in the mask."""
+
+    kind: Kind
+    reason: str = ""
+    field_of_view: Literal["whole", "cut", "outside"] = "whole"
+
+
 @dataclass(frozen=True)
 class Checks:
-    failures: tuple[str, ...] = ()
-    """Why the mask should not be trusted; empty if it passed."""
-    cut: frozenset[Muscle] = frozenset()
-    """The muscles of which the scan shows only a part."""
-    outside: frozenset[Muscle] = frozenset()
-    """The muscles that the scan does not show at all."""
+    verdicts: Mapping[Muscle, Verdict]
+    remarks: tuple[str, ...] = ()
+    """What is unusual about the scan as a whole."""
+
+    def judged(self, *kinds: Kind) -> frozenset[Muscle]:
+        return frozenset(muscle for muscle, verdict in self.verdicts.items() if verdict.kind in kinds)
+
+    @property
+    def cut(self) -> frozenset[Muscle]:
+        """The muscles of which the scan shows only a part."""
+        return frozenset(muscle for muscle, verdict in self.verdicts.items() if verdict.field_of_view == "cut")
+
+    @property
+    def outside(self) -> frozenset[Muscle]:
+        """The muscles that the scan does not show at all."""
+        return frozenset(muscle for muscle, verdict in self.verdicts.items() if verdict.field_of_view == "outside")
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """Why each doubtful muscle is so."""
+        return self._sentences("doubtful")
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.remarks, *self._sentences("cut", "absent", "measured"))
 
     @property
     def passed(self) -> bool:
+        """Whether no muscle is doubtful."""
         return not self.failures
 
     @property
     def outcome(self) -> str:
         return "failed" if self.failures else "passed"
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        kinds = (("cut by the field of view", self.cut), ("outside the field of view", self.outside))
-        return tuple(
-            f"{fact}: {', '.join(m.title for m in sorted(muscles, key=lambda m: m.value))}"
-            for fact, muscles in kinds
-            if muscles
-        )
+    def accepted(self) -> "Checks":
+        """The verdicts once the user has accepted the outlines. Each doubt stays on record."""
+        verdicts = dict(self.verdicts)
+        for muscle in self.judged("doubtful"):
+            doubt = verdicts[muscle]
+            kind: Kind = "cut" if doubt.field_of_view == "cut" else "measured"
+            verdicts[muscle] = Verdict(
+                kind, f"accepted by the user in spite of a doubt ({doubt.reason})", doubt.field_of_view
+            )
+        return Checks(verdicts, self.remarks)
 
     def as_json(self) -> dict[str, object]:
-        cut = sorted(muscle.name for muscle in self.cut)
-        return {"outcome": self.outcome, "failures": list(self.failures), "notes": list(self.notes), "cut": cut}
+        return {
+            "outcome": self.outcome,
+            "failures": list(self.failures),
+            "notes": list(self.notes),
+            "cut": sorted(muscle.name for muscle in self.cut),
+            "verdicts": {muscle.name: asdict(verdict) for muscle, verdict in self.verdicts.items()},
+        }
+
+    def _sentences(self, *kinds: Kind) -> tuple[str, ...]:
+        """One for each reason, with all the muscles that have it."""
+        titles = defaultdict(list)
+        for muscle, verdict in self.verdicts.items():
+            if verdict.kind in kinds and verdict.reason:
+                titles[verdict.reason].append(muscle.title)
+        return tuple(f"{reason}: {', '.join(names)}" for reason, names in titles.items())
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +100,36 @@ class Segmentation:
 
     scan: Scan
     labels: LabelMap
-    muscles: tuple[Muscle, ...]
-    """The muscles that were looked for."""
+    """All that was outlined, doubtful muscles too."""
     checks: Checks
     to_head: np.ndarray | None = None
     """The matrix from patient space to the head's own frame, if the jaws were found."""
     certainty: dict[Muscle, float] = field(default_factory=dict)
+    """For each muscle that a model outlined, the Dice that it is expected to have, from 0 to 1."""
     automatic: bool = True
     """False for a mask that the user gave."""
 
     @property
+    def muscles(self) -> tuple[Muscle, ...]:
+        """The muscles that were looked for."""
+        return tuple(self.checks.verdicts)
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {muscle.name: verdict for muscle, verdict in self.checks.verdicts.items()}
+
+    @cached_property
+    def trusted(self) -> LabelMap:
+        """The measured and the cut muscles."""
+        return self.labels.only(self.checks.judged("measured", "cut"))
+
+    @property
     def mask(self) -> np.ndarray:
-        """The label values as uint8, with the axes of the scan's array."""
+        """The label values of the measured and cut muscles as uint8, with the axes of the scan's array."""
+        return self.trusted.values
+
+    @property
+    def mask_with_doubtful(self) -> np.ndarray:
         return self.labels.values
 
     @property
@@ -72,20 +140,27 @@ class Segmentation:
     @cached_property
     def true_hu(self) -> bool:
         """Whether the scan is said to be conventional CT, and its muscles' grey values bear that out."""
-        medians = (np.median(self.scan.voxels[box][self.labels.part(m)[0]]) for m, box in self.labels.boxes.items())
+        labels = self.trusted
+        medians = (np.median(self.scan.voxels[box][labels.part(muscle)[0]]) for muscle, box in labels.boxes.items())
         return self.scan.conventional_ct and all(
             MUSCLE_HU[0] < median * self.scan.slope + self.scan.intercept < MUSCLE_HU[1] for median in medians
         )
 
     @property
     def volumes_ml(self) -> dict[str, float]:
-        """The volume of each muscle that the scan shows whole, by name."""
-        return {m.name: volume for m, volume in self.labels.volumes_ml.items() if m not in self.checks.cut}
+        """The volume of each measured muscle, by name."""
+        return {m.name: volume for m, volume in self.labels.volumes_ml.items() if m in self.checks.judged("measured")}
 
 
 class FailedChecksError(MastisegError):
-    """A mask was made, but it failed its checks. ``result`` holds it, for inspection."""
+    """A mask was made, but its muscles are doubtful. ``result`` holds it, for inspection."""
 
     def __init__(self, result: Segmentation, source: object = "the scan") -> None:
-        super().__init__(f"{source}: its mask failed the checks: {'; '.join(result.checks.failures)}")
+        super().__init__(f"{source}: it has doubtful muscles: {'; '.join(result.checks.failures)}")
         self.result = result
+
+
+def require_no_doubt(result: Segmentation, source: object) -> None:
+    """For a command that has written what it could, and must now say by its exit status that more was asked for."""
+    if not result.checks.passed:
+        raise FailedChecksError(result, source)

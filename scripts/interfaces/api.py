@@ -38,7 +38,7 @@ def _shipped(muscles: str | None) -> Segmenter:
 def segment(scan: str | Path | Scan, *, muscles: str | None = None) -> Segmentation:
     """Segment one scan with the shipped model, which is loaded once. Nothing is written.
 
-    Raises InputError if the scan is refused, and FailedChecksError if its mask is not to be trusted.
+    Raises InputError if the scan is refused, and FailedChecksError if all that was outlined is doubtful.
     """
     return _shipped(muscles)(scan)
 

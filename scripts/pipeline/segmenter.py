@@ -20,10 +20,11 @@ from ..networks.device import pick_device
 from ..networks.inference import RunnableModel
 from .step1_locate.crop import crop_to_jaws
 from .step1_locate.jaws import find_jaws
+from .step1_locate.padding import with_dark_padding
 from .step2_outline.draw import draw
 from .step2_outline.predict import predict, require_augmentation
 from .step3_check.conclusion import conclude
-from .step3_check.findings import check_mask
+from .step3_check.findings import Inspection
 
 
 class Segmenter:
@@ -57,13 +58,13 @@ class Segmenter:
     def __call__(self, scan: str | Path | Scan, *, series: int | None = None) -> Segmentation:
         """Segment a file, a DICOM folder or zip, or a scan in memory.
 
-        Raises InputError if the scan is refused, and FailedChecksError if its mask is not to be trusted.
+        Raises InputError if the scan is refused, and FailedChecksError if all that was outlined is doubtful.
         """
         source = "the scan" if isinstance(scan, Scan) else scan
         loaded = scan if isinstance(scan, Scan) else read_scan(Path(scan), series=series)
         with naming(source):
             result = self.outline(loaded)
-        if not result.checks.passed:
+        if not result.trusted.boxes:
             raise FailedChecksError(result, source)
         return result
 
@@ -86,10 +87,9 @@ class Segmenter:
             raise InputError("its muscles lie outside the scan, so it does not belong to it")
         to_head = None
         with suppress(InputError):
-            to_head = find_jaws(scan.canonical(), self.model).to_head
-        muscles = tuple(placed.boxes)
-        checks = check_mask(scan, placed, muscles, to_head=to_head)
-        return Segmentation(scan, placed, muscles, checks, to_head, automatic=False)
+            to_head = find_jaws(with_dark_padding(scan.canonical()), self.model).to_head
+        checks = Inspection(scan, placed, to_head).checks(tuple(placed.boxes))
+        return Segmentation(scan, placed, checks, to_head, automatic=False)
 
 
 def muscles_of(about: Description, wanted: str | None = None) -> tuple[Muscle, ...]:

@@ -37,7 +37,8 @@ def release(tmp_path_factory, head_file):
     if archive.returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the repository's history")
     folder = tmp_path_factory.mktemp("release")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     python("-c", IN_THE_RELEASE, head_file, cwd=folder)
     return folder
 

@@ -22,16 +22,25 @@ MAP_LIMIT_MM = 3.0
 
 
 def write_change(
-    before: Path, after: Path, output: Path, *, masks: tuple[str | None, str | None], weights: str | None
-) -> None:
+    before: Path,
+    after: Path,
+    output: Path,
+    *,
+    masks: tuple[str | None, str | None],
+    weights: str | None,
+    accept_doubtful: bool = False,
+) -> Comparison:
     """Write change.csv and change.html. A scan without a mask is segmented."""
     segmenter = Segmenter(weights=weights, augment="full")
     scans = zip((before, after), masks, strict=True)
-    results = [read_given(scan, mask) if mask else segmenter(scan) for scan, mask in scans]
+    results = [
+        read_given(scan, mask, accept_doubtful=accept_doubtful) if mask else segmenter(scan) for scan, mask in scans
+    ]
     with naming(f"{before} and {after}"):
         comparison = compare_scans(*results)
     write_csv(output / "change.csv", map(asdict, comparison.changes))
     _write_map(comparison, (case_name(before), case_name(after)), output / "change.html")
+    return comparison
 
 
 def _write_map(comparison: Comparison, names: tuple[str, str], path: Path) -> None:

@@ -66,7 +66,7 @@ def compare_scans(before: Segmentation, after: Segmentation) -> Comparison:
             "the scans may be of two people"
         )
     shared = fixed.inside * moving.seen_from(moving.inside, fixed, fit.matrix)
-    earlier, later = shapes_of(before.labels), shapes_of(after.labels)
+    earlier, later = shapes_of(before.trusted), shapes_of(after.trusted)
     changes, surfaces = [], {}
     for muscle in (each for each in earlier if each in later):
         old, new = earlier[muscle], later[muscle]
@@ -78,7 +78,7 @@ def compare_scans(before: Segmentation, after: Segmentation) -> Comparison:
             surfaces[muscle] = _moved_surface(old, new)
             changes.append(_change(old, surfaces[muscle], "shared" if cut else "whole"))
     if not changes:
-        raise InputError("the two scans have no muscle in common")
+        raise InputError("the two scans have no muscle in common that is not doubtful")
     return Comparison(before, after, fit, changes, surfaces)
 
 

@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError, naming
+from ...core.label_map import LabelMap
 from ...core.options import Options
-from ...core.structures import MUSCLES, Muscle
+from ...core.segmentation import Checks, Verdict
+from ...core.structures import Muscle
 from ...io.read.labels import read_labels
 from ...io.read.names import case_name
 from ...io.write.to_text import renew_csv, write_csv
-from ...pipeline.cohort.case_folder import read_record
+from ...pipeline.cohort.case_folder import read_record, verdicts_of
 from ...pipeline.cohort.given import read_given, write_given
+from ...pipeline.step3_check.findings import WRONG_SIDE, on_the_wrong_side
 from ...pipeline.step5_report.pages import write_page
 from ...pipeline.step5_report.plots import new_plot, save_plot
 from .dose_grid import read_dose
-from .histogram import BIN_GY, DoseFigures, MuscleDose, muscle_doses, relative_differences
+from .histogram import BIN_GY, MuscleDose, muscle_doses, relative_differences
 
 logger = logging.getLogger("mastiseg")
 
@@ -31,24 +34,34 @@ def write_dose(
     reference: Path | None = None,
     scan: Path | None = None,
     series: int | None = None,
-) -> list[DoseFigures]:
-    """Write dose.csv, dvh.csv, dvh.svg and dose.html; with a scan, also its report with the dose in it."""
+    accept_doubtful: bool = False,
+) -> Checks:
+    """Write dose.csv, dvh.csv, dvh.svg and dose.html; with a scan, also its report with the dose in it.
+
+    Returns the checks of the contours. Only measured muscles get figures.
+    """
     dose = read_dose(dose_path)
-    result = read_given(scan, contours, series=series) if scan else None
+    result = read_given(scan, contours, series=series, accept_doubtful=accept_doubtful) if scan else None
     labels = result.labels if result else read_labels(contours)
     if result and result.scan.frame_of_reference:
         labels = replace(labels, frame_of_reference=result.scan.frame_of_reference)
     if not labels.boxes:
         raise InputError(f"{contours}: it outlines no muscle")
+    checks = result.checks if result else _checks_without_scan(contours, labels)
+    checks = checks.accepted() if accept_doubtful else checks
     with naming(dose_path):
-        doses = muscle_doses(labels, dose, result.checks.cut if result else _recorded_cut(contours))
+        doses = muscle_doses(labels, dose, checks.judged("cut", "doubtful"))
         others = muscle_doses(read_labels(reference, scan=result.scan if result else None), dose) if reference else {}
-    notes = []
+    notes = [f"No figures for doubtful muscles. {failure.capitalize()}." for failure in checks.failures]
     if not (labels.frame_of_reference and dose.frame_of_reference):
         notes.append(
             "The contours or the dose name no frame of reference, so it is taken on trust that they share one."
         )
-    if unknown := [muscle.title for muscle, each in doses.items() if each.sorted_gy is None]:
+    if unknown := [
+        muscle.title
+        for muscle, each in doses.items()
+        if each.sorted_gy is None and muscle not in checks.judged("doubtful")
+    ]:
         notes.append(f"No figures, because the dose grid or the scan covers only a part: {', '.join(unknown)}.")
     for note in notes:
         logger.warning("%s", note)
@@ -67,14 +80,17 @@ def write_dose(
     write_page(output / "dose.html", "dose.html", case=case_name(contours), dose=section)
     if result and scan:
         write_given(result, scan, contours, output, Options(formats=()), dose=section)
-    return rows
+    return checks
 
 
-def _recorded_cut(contours: Path) -> frozenset[Muscle]:
-    """The muscles that the scan cuts, if the contours lie in the case folder that mastiseg wrote them to."""
+def _checks_without_scan(contours: Path, labels: LabelMap) -> Checks:
+    """The recorded verdicts, if the contours lie in the case folder that mastiseg wrote them to, and their sides."""
     record = read_record(contours.parent)
     ours = any(contours.name in files for files in record.get("files", {}).values())
-    return frozenset(muscle for muscle in MUSCLES if ours and muscle.name in record["checks"]["cut"])
+    recorded = (
+        {muscle: verdict for muscle, verdict in verdicts_of(record).items() if muscle in labels.boxes} if ours else {}
+    )
+    return Checks(recorded | dict.fromkeys(on_the_wrong_side(labels), Verdict("doubtful", WRONG_SIDE)))
 
 
 def _write_histograms(doses: dict[Muscle, MuscleDose], output: Path) -> str:

@@ -46,8 +46,8 @@ class MuscleDose:
         return 100 * (1 - np.searchsorted(self.sorted_gy, doses_gy) / len(self.sorted_gy))
 
 
-def muscle_doses(labels: LabelMap, dose: Dose, cut: frozenset[Muscle] = frozenset()) -> dict[Muscle, MuscleDose]:
-    """The dose of each muscle. ``cut`` are those of which the labels hold only a part."""
+def muscle_doses(labels: LabelMap, dose: Dose, withheld: frozenset[Muscle] = frozenset()) -> dict[Muscle, MuscleDose]:
+    """The dose of each muscle. Those in ``withheld``, such as cut ones, get no figures."""
     if frames_differ(labels.frame_of_reference, dose.frame_of_reference):
         raise InputError("the dose is in another frame of reference than the contours")
     doses = {}
@@ -55,7 +55,7 @@ def muscle_doses(labels: LabelMap, dose: Dose, cut: frozenset[Muscle] = frozense
         inside, grid = labels.part(muscle)
         gy = np.sort(dose.at(grid.to_patient(np.argwhere(inside))))
         covered = float(np.isfinite(gy).mean())
-        known = covered == 1 and muscle not in cut
+        known = covered == 1 and muscle not in withheld
         figures = {"mean_gy": gy.mean(), "max_gy": gy[-1]}
         figures |= {f"d{level}_gy": np.percentile(gy, 100 - level) for level in COMPARED_LEVELS}
         figures |= {f"v{level}_cm3": (gy >= level).mean() * volume_cm3 for level in (20, 40, 60, 68)}

@@ -7,14 +7,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from monai.data import MetaTensor
 from monai.transforms import MapTransform
 
 from ...core.errors import SettingError
 from ...core.geometry import Grid
-from ...core.label_map import LabelMap
 from ...core.resample import resample
 from ...core.scan import Scan
 from ...core.segmentation import FailedChecksError, Segmentation
@@ -112,9 +110,7 @@ class RefuseDoubtfuld(MapTransform):
 def checked(data: Mapping[str, Any], muscles: tuple[Muscle, ...]) -> Segmentation:
     """The label map in ``pred``, whatever has been done to it, with the outcome of its checks."""
     scan = data["scan"]
-    labels = on_grid(labels_of(data["pred"], scan.grid), scan.grid)
-    if others := [muscle.value for muscle in labels.boxes if muscle not in muscles]:
-        labels = LabelMap(labels.values * ~np.isin(labels.values, others), labels.grid)
+    labels = on_grid(labels_of(data["pred"], scan.grid), scan.grid).only(muscles)
     drawn: Outline = data.get("outline") or Outline(labels, {})
     certainty = {muscle: value for muscle, value in drawn.certainty.items() if muscle in labels.boxes}
     return conclude(scan, replace(drawn, labels=labels, certainty=certainty), muscles, data.get("to_head"))

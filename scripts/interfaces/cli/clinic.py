@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from ...core.errors import SettingError
+from ...core.errors import MastisegError, SettingError
 from ...core.files import AVERAGE_HEAD
 from ...core.options import Options
 from ...core.structures import muscle_set
@@ -84,6 +84,7 @@ def measure(
     series: int | None = None,
     add_to: str | None = None,
     conventional_ct: bool = False,
+    accept_doubtful: bool = False,
     report: bool = True,
     overwrite: bool = False,
 ) -> None:
@@ -93,19 +94,22 @@ def measure(
 
     MASK is a label volume, a .seg.nrrd, an RTSTRUCT, a DICOM SEG or a folder with one file a muscle.
 
-      --formats LIST  also write the mask as any of nifti, nrrd, rtstruct, seg and stl
+      --formats LIST     also write the mask as any of nifti, nrrd, rtstruct, seg and stl
+      --accept-doubtful  your word that the outlines are right, so that doubtful muscles are measured too
 
     --series, --add-to, --conventional-ct, --no-report and --overwrite are as for mastiseg segment.
     """
     options = Options(formats=formats, report=report, overwrite=overwrite, series=series, add_to=add_to)
     with loading():
+        from ...core.segmentation import require_no_doubt
         from ...pipeline.cohort.given import read_given, write_given
 
-    result = read_given(scan, mask, series=series, conventional_ct=conventional_ct)
-    folder = write_given(result, Path(scan), Path(mask), Path(output), options)
-    for line in result.checks.failures + result.checks.notes:
+    result = read_given(scan, mask, series=series, conventional_ct=conventional_ct, accept_doubtful=accept_doubtful)
+    result, folder = write_given(result, Path(scan), Path(mask), Path(output), options)
+    for line in result.checks.notes:
         logger.warning("%s: %s", mask, line)
     logger.info("The results are in %s and %s", Path(output, "measurements.csv"), folder)
+    require_no_doubt(result, mask)
 
 
 def change(
@@ -116,6 +120,7 @@ def change(
     before_mask: str | None = None,
     after_mask: str | None = None,
     weights: str | None = None,
+    accept_doubtful: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Measure how the muscles changed between two scans of one patient.
@@ -124,15 +129,20 @@ def change(
 
       --before-mask, --after-mask MASK  corrected masks, in place of the model's
       --weights PATH                    a training run's folder or weights file
+      --accept-doubtful                 your word that those masks are right, whatever the checks doubt
       --overwrite                       replace the result for other scans in DIR
     """
     with loading():
         from ...analyses.change.change_files import write_change
+        from ...core.segmentation import require_no_doubt
         from ...pipeline.cohort.claim import claimed
 
     with claimed(Path(output), "change", [before, after], overwrite=overwrite):
-        write_change(Path(before), Path(after), Path(output), masks=(before_mask, after_mask), weights=weights)
+        paths, masks = (Path(before), Path(after), Path(output)), (before_mask, after_mask)
+        comparison = write_change(*paths, masks=masks, weights=weights, accept_doubtful=accept_doubtful)
     logger.info("The results are in %s", Path(output, "change.html"))
+    require_no_doubt(comparison.before, before_mask or before)
+    require_no_doubt(comparison.after, after_mask or after)
 
 
 def dose(
@@ -143,6 +153,7 @@ def dose(
     reference: str | None = None,
     scan: str | None = None,
     series: int | None = None,
+    accept_doubtful: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Give the radiation dose to each muscle.
@@ -153,8 +164,9 @@ def dose(
     plan's doses, or a volume in Gy.
 
       --reference CONTOURS  a second set, from which the relative dose differences are given
-      --scan SCAN           also write the scan's report with the dose in it, and leave out cut muscles
+      --scan SCAN           also write the scan's report with the dose in it, and check the contours on it
       --series NUMBER       the DICOM series of that scan, in place of its best volume
+      --accept-doubtful     your word that the contours are right, whatever those checks doubt
       --overwrite           replace the result for other contours or another dose in DIR
     """
     with loading():
@@ -163,5 +175,8 @@ def dose(
 
     extras = {name: Path(path) for name, path in (("reference", reference), ("scan", scan)) if path}
     with claimed(Path(output), "dose", [contours, dose], overwrite=overwrite):
-        write_dose(Path(contours), Path(dose), Path(output), series=series, **extras)
+        paths = (Path(contours), Path(dose), Path(output))
+        checks = write_dose(*paths, series=series, accept_doubtful=accept_doubtful, **extras)
     logger.info("The results are in %s", Path(output, "dose.html"))
+    if not checks.passed:
+        raise MastisegError(f"{contours}: it has doubtful muscles: {'; '.join(checks.failures)}")

@@ -43,9 +43,10 @@ class Segment(InferTask):
         which = _chosen(request, "weights", LATEST)
         try:
             result = self.models.segmenter(which).outline(read_scan(request["image"]))
-            if result.checks.failures and not as_flag("accept_doubtful", request.get("accept_doubtful", False)):
+            accepted = as_flag("accept_doubtful", request.get("accept_doubtful", False))
+            if not result.checks.passed and not accepted:
                 failures = "; ".join(result.checks.failures)
-                raise InputError(f"the mask failed its checks: {failures}. To correct it anyway, tick accept_doubtful")
+                raise InputError(f"it has doubtful muscles: {failures}. To correct them, tick accept_doubtful")
         except MastisegError as error:
             raise HTTPException(422, str(error)) from error  # Slicer shows this text; other errors reach it bare.
         # Slicer asks for NRRD, and takes the segments' names and colours from a file that ends in .seg.nrrd.
@@ -55,7 +56,7 @@ class Segment(InferTask):
         if suffix == ".seg.nrrd":
             write_seg_nrrd(path, result.labels)
         else:
-            write_mask(path, result.mask, result.scan)
+            write_mask(path, result.mask_with_doubtful, result.scan)
         checks = result.checks.as_json()
         return str(path), {"label_names": self.labels, "weights": self.models.name(which), "checks": checks}
 

@@ -84,7 +84,13 @@ def stamp(dataset: Dataset, sop_class: UID, modality: str) -> tuple[str, str]:
 
 
 def description(muscle: Muscle, result: Segmentation) -> str:
-    return muscle.title + (", cut by the field of view" if muscle in result.checks.cut else "")
+    return f"{muscle.title}, {result.checks.verdicts[muscle].kind}"
+
+
+def left_out(result: Segmentation) -> str:
+    """What a DICOM object says of the muscles that it does not hold."""
+    verdicts = [f"{m.title} {v.kind}" for m, v in result.checks.verdicts.items() if m not in result.trusted.boxes]
+    return f"Left out: {'; '.join(verdicts)}" if verdicts else ""
 
 
 def algorithm(result: Segmentation) -> str:

@@ -21,6 +21,7 @@ from .dicom_objects import (
     image_reference,
     instance_reference,
     item,
+    left_out,
     on_slices,
     raw_element,
     save,
@@ -37,8 +38,10 @@ def write_rtstruct(path: Path, result: Segmentation, series: Series, *, add_to: 
         dataset = _copy_of(add_to, series) if add_to else _new_set(series)
         dataset.StructureSetDate, dataset.StructureSetTime = stamp(dataset, RTStructureSetStorage, "RTSTRUCT")
         dataset.ApprovalStatus = "UNAPPROVED"
+        if missing := left_out(result):
+            dataset.StructureSetDescription = f"{dataset.get('StructureSetDescription', '')} {missing}".strip()[:1024]
         references = [image_reference(series, index) for index in range(len(series.planes))]
-        for muscle in result.labels.boxes:
+        for muscle in result.trusted.boxes:
             if contours := _contours(result, series, muscle, references):
                 _add_roi(dataset, muscle, contours, result, series)
         save(dataset, path)

@@ -24,6 +24,7 @@ from .dicom_objects import (
     image_reference,
     instance_reference,
     item,
+    left_out,
     on_slices,
     save,
     stamp,
@@ -33,7 +34,7 @@ from .dicom_objects import (
 def write_seg(path: Path, result: Segmentation, series: Series) -> None:
     highdicom = import_module("highdicom")  # It takes a second to import, which no other format should cost.
     with quiet():
-        drawn = {muscle: list(on_slices(result, series, muscle)) for muscle in result.labels.boxes}
+        drawn = {muscle: list(on_slices(result, series, muscle)) for muscle in result.trusted.boxes}
         drawn = {muscle: slices for muscle, slices in drawn.items() if slices}
         used = sorted({index for slices in drawn.values() for index, _, _ in slices})
         numbers = np.zeros((len(used), *series.planes[0].shape[1::-1]), np.uint8)
@@ -56,6 +57,7 @@ def write_seg(path: Path, result: Segmentation, series: Series) -> None:
             transfer_syntax_uid=ImplicitVRLittleEndian,
         )
         dataset.update(derived_from(series))
+        dataset.ImageComments = left_out(result)
         stamp(dataset, SegmentationStorage, "SEG")
         _refer_to_sources(dataset, series, {each.SOPInstanceUID: index for index, each in stand_ins.items()})
         save(dataset, path)

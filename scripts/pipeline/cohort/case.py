@@ -10,8 +10,8 @@ from typing import Literal, Protocol
 from ...core.errors import OutputError
 from ...core.options import Options
 from ...core.scan import Scan
-from ...core.segmentation import Segmentation
-from .case_folder import CaseFolder, scan_fingerprint
+from ...core.segmentation import Checks, Segmentation
+from .case_folder import CaseFolder, scan_fingerprint, verdicts_of
 from .case_parts import describe_scan, is_shipped, require_formats_possible, wanted_parts, write_parts
 from .inputs import stamp_of
 from .summary import CaseOutcome
@@ -47,7 +47,7 @@ def segment_case(
     require_formats_possible(scan, options)
     result = method.outline(scan)
     seconds = perf_counter() - started
-    parts = wanted_parts(options, trusted=result.checks.passed)
+    parts = wanted_parts(options, any_trusted=bool(result.trusted.boxes), any_doubtful=not result.checks.passed)
     shipped = is_shipped(method.settings)
     with folder.staging() as staging:
         facts = write_parts(
@@ -64,7 +64,11 @@ def segment_case(
         }
         folder.commit(staging, record, keep_others=bool(old), overwrite=options.overwrite)
     used = [scan.series.description] if scan.series else []
-    return _outcome(folder, "done", "; ".join([*used, f"checks {result.checks.outcome}", *result.checks.notes]))
+    return _outcome(
+        folder,
+        "done",
+        "; ".join([*used, f"checks {result.checks.outcome}", *result.checks.failures, *result.checks.notes]),
+    )
 
 
 def _require_uncorrected(folder: CaseFolder) -> None:
@@ -78,7 +82,8 @@ def _require_uncorrected(folder: CaseFolder) -> None:
 def _missing(folder: CaseFolder, options: Options) -> set[str]:
     """The parts of an earlier result that are not there, or were made without what is now asked for."""
     record = folder.record
-    wanted = wanted_parts(options, trusted="doubtful" not in record["files"])
+    any_trusted = bool(Checks(verdicts_of(record)).judged("measured", "cut"))
+    wanted = wanted_parts(options, any_trusted=any_trusted, any_doubtful="doubtful" in record["files"])
     missing = {part for part in wanted if not folder.has(part)}
     if options.measure and (not record["measurements"] or options.conventional_ct > record["scan"]["conventional_ct"]):
         missing |= {"measurements"} | (wanted & {"report"})
@@ -93,5 +98,5 @@ def _add_to_stamp(options: Options) -> str | None:
 
 def _outcome(folder: CaseFolder, status: Literal["done", "skipped"], summary: str) -> CaseOutcome:
     if failures := folder.record["checks"]["failures"]:
-        return CaseOutcome(folder.name, "doubtful", f"its mask failed the checks: {'; '.join(failures)}", summary)
+        return CaseOutcome(folder.name, "doubtful", f"it has doubtful muscles: {'; '.join(failures)}", summary)
     return CaseOutcome(folder.name, status, summary=summary)

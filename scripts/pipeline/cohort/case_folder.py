@@ -13,6 +13,8 @@ from isal import isal_zlib
 from ...core.errors import OutputError
 from ...core.files import PARTIAL_PREFIX, sha256
 from ...core.scan import Scan
+from ...core.segmentation import Verdict
+from ...core.structures import MUSCLES, Muscle
 from ...io.write.to_text import write_json
 
 RECORD_NAME = "record.json"
@@ -59,8 +61,8 @@ class CaseFolder:
         return [name for name in self._listed() if (self.path / name).is_file() and not self._is_ours(name)]
 
     def holds_models_mask(self, mask: Path) -> bool:
-        """Whether a file is a sound mask as the model left it here, in a case that nobody has corrected."""
-        sound = self.record["checks"]["outcome"] == "passed" and not self.record.get("given_masks")
+        """Whether a file is the model's trusted mask as it left it here, in a case that nobody has corrected."""
+        sound = mask.name not in self.record["files"].get("doubtful", ()) and not self.record.get("given_masks")
         return sound and mask.resolve().parent == self.path.resolve() and self._is_ours(mask.name)
 
     @contextmanager
@@ -113,3 +115,29 @@ def read_record(folder: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         return {}
     return record if isinstance(record, dict) and record.get("format") == RECORD_FORMAT else {}
+
+
+def verdicts_of(record: dict[str, Any]) -> dict[Muscle, Verdict]:
+    """The verdicts in a case's record. 0.2.0 judged a case as a whole, so its muscles share that outcome."""
+    checks = record["checks"]
+    if "verdicts" in checks:
+        return {
+            muscle: Verdict(**checks["verdicts"][muscle.name])
+            for muscle in MUSCLES
+            if muscle.name in checks["verdicts"]
+        }
+    outlined = record.get("certainty") or {row["muscle"] for row in record["measurements"] if row["visible_volume_ml"]}
+    looked_for = {*outlined, *(row["muscle"] for row in record["measurements"])}
+    verdicts = {}
+    for muscle in (each for each in MUSCLES if each.name in looked_for):
+        if checks["failures"]:
+            verdicts[muscle] = Verdict("doubtful", "the case failed its checks")
+        elif muscle.name in checks["cut"]:
+            verdicts[muscle] = Verdict("cut", "cut by the field of view", "cut")
+        else:
+            verdicts[muscle] = (
+                Verdict("measured")
+                if muscle.name in outlined
+                else Verdict("absent", "outside the field of view", "outside")
+            )
+    return verdicts

@@ -31,9 +31,10 @@ THUMBNAIL_NAME = "thumbnail.jpg"
 _REFERENCED_UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID", "FrameOfReferenceUID")
 
 
-def wanted_parts(options: Options, *, trusted: bool) -> set[str]:
-    """The parts that a case gets. A doubtful mask is not exported to systems that would lose the warning."""
-    return {*(options.formats if trusted else ["doubtful"]), *(["report"] if options.report else [])}
+def wanted_parts(options: Options, *, any_trusted: bool, any_doubtful: bool) -> set[str]:
+    """The parts that a case gets. Its formats hold no doubtful muscle, since other systems would lose the warning."""
+    extras = {"doubtful": any_doubtful, "report": options.report}
+    return {*(options.formats if any_trusted else ()), *(part for part, wanted in extras.items() if wanted)}
 
 
 def require_formats_possible(scan: Scan, options: Options) -> None:
@@ -67,6 +68,9 @@ def write_parts(
             (folder / THUMBNAIL_NAME).write_bytes(thumbnail.jpeg())
         else:
             _write_format(part, folder, case, result, shapes, options)
+    series, beside = result.scan.series, next((part for part in ("nifti", "doubtful") if part in parts), None)
+    if series and series.regridded and beside:
+        write_scan(staging / beside / f"{case}_scan.nii.gz", result.scan)
     if result.scan.conventional_ct and not result.true_hu:
         logger.warning("%s: its muscles' grey values are not HU, so no density is given", case)
     return {
@@ -105,22 +109,22 @@ def _write_format(
     name: str, folder: Path, case: str, result: Segmentation, shapes: dict[Muscle, Shape], options: Options
 ) -> None:
     scan = result.scan
-    if name in ("nifti", "doubtful"):
-        write_mask(folder / f"{case}_seg{'_doubtful' * (name == 'doubtful')}.nii.gz", result.mask, scan)
+    if name == "doubtful":
+        write_mask(folder / f"{case}_seg_doubtful.nii.gz", result.mask_with_doubtful, scan)
+    elif name == "nifti":
+        write_mask(folder / f"{case}_seg.nii.gz", result.mask, scan)
         write_text(folder / "labels_itksnap.txt", itk_snap_table())
         write_text(folder / "labels_slicer.ctbl", slicer_table())
-        if scan.series and scan.series.regridded:
-            write_scan(folder / f"{case}_scan.nii.gz", scan)
     elif name == "nrrd":
-        write_seg_nrrd(folder / f"{case}.seg.nrrd", result.labels)
+        write_seg_nrrd(folder / f"{case}.seg.nrrd", result.trusted)
     elif name == "rtstruct":
         add_to = Path(options.add_to) if options.add_to else None
         write_rtstruct(folder / f"{case}_rtstruct.dcm", result, _referable(scan, name), add_to=add_to)
     elif name == "seg":
         write_seg(folder / f"{case}_seg.dcm", result, _referable(scan, name))
     else:
-        for muscle, shape in shapes.items():
-            surface = surface_of(shape)
+        for muscle in result.trusted.boxes:
+            surface = surface_of(shapes[muscle])
             write_stl(folder / f"{case}_{muscle.name}.stl", muscle.name, surface.vertices_mm, surface.faces)
 
 

@@ -6,30 +6,35 @@ from typing import Any
 
 from ...core.errors import OutputError, naming
 from ...core.options import Options
-from ...core.segmentation import Segmentation
-from ...core.structures import MUSCLES
+from ...core.segmentation import Checks, Segmentation
 from ...io.read.labels import read_labels
 from ...io.read.names import case_name
 from ...io.read.scans import read_scan
 from ..segmenter import Segmenter
-from .case_folder import CaseFolder, scan_fingerprint
+from .case_folder import CaseFolder, scan_fingerprint, verdicts_of
 from .case_parts import describe_scan, is_shipped, require_formats_possible, wanted_parts, write_parts
 from .summary import write_summary
 
 
 def read_given(
-    scan: str | Path, mask: str | Path, *, series: int | None = None, conventional_ct: bool = False
+    scan: str | Path,
+    mask: str | Path,
+    *,
+    series: int | None = None,
+    conventional_ct: bool = False,
+    accept_doubtful: bool = False,
 ) -> Segmentation:
-    """A scan and the user's mask of it, checked."""
+    """A scan and the user's mask of it, checked. ``accept_doubtful`` is their word that it is right."""
     loaded = read_scan(scan, series=series).marked_conventional(conventional_ct)
     with naming(mask):
-        return Segmenter().check_given(loaded, read_labels(mask, scan=loaded))
+        result = Segmenter().check_given(loaded, read_labels(mask, scan=loaded))
+    return replace(result, checks=result.checks.accepted()) if accept_doubtful else result
 
 
 def write_given(
     result: Segmentation, scan: Path, mask: Path, output: Path, options: Options, *, dose: dict[str, Any] | None = None
-) -> Path:
-    """Write or renew the results of a given mask, and return their folder. The mask itself is never touched."""
+) -> tuple[Segmentation, Path]:
+    """Write or renew the results of a given mask, and return them with their folder. The mask is never touched."""
     folder = CaseFolder(output, case_name(scan))
     fingerprint = scan_fingerprint(result.scan)
     if not options.overwrite:
@@ -37,11 +42,14 @@ def write_given(
     earlier = folder.record if folder.record and folder.record["scan"]["fingerprint"] == fingerprint else {}
     if earlier and not options.overwrite:
         result = replace(result, scan=result.scan.marked_conventional(earlier["scan"]["conventional_ct"]))
-    uncorrected = bool(earlier) and result.checks.passed and folder.holds_models_mask(mask)
+    uncorrected = bool(earlier) and folder.holds_models_mask(mask)
     result = _as_the_model_left_it(result, earlier) if uncorrected else result
     with naming(scan), folder.staging() as staging:
         require_formats_possible(result.scan, options)
-        parts, shipped = wanted_parts(options, trusted=True), uncorrected and is_shipped(earlier["method"])
+        parts, shipped = (
+            wanted_parts(options, any_trusted=bool(result.trusted.boxes), any_doubtful=False),
+            uncorrected and is_shipped(earlier["method"]),
+        )
         facts = write_parts(staging, folder.name, result, parts, options, shipped_model=shipped, dose=dose)
         if any((folder.path / file.name).resolve() == mask.resolve() for file in staging.glob("*/*")):
             raise OutputError(f"{mask} would be replaced; leave its format out, or choose another output folder")
@@ -49,12 +57,11 @@ def write_given(
         record |= {} if uncorrected else {"given_masks": [mask.name]}
         folder.commit(staging, record, keep_others=bool(earlier), overwrite=options.overwrite)
     write_summary(output, [], measure=options.measure, report=options.report)
-    return folder.path
+    return result, folder.path
 
 
 def _as_the_model_left_it(result: Segmentation, record: dict[str, Any]) -> Segmentation:
     """The result of the model's own mask, with what the record knows and the file does not."""
-    muscles = tuple(muscle for muscle in MUSCLES if muscle.name in record["method"]["muscles"])
-    certainty = {muscle: record["certainty"][muscle.name] for muscle in muscles if muscle.name in record["certainty"]}
-    checks = replace(result.checks, outside=frozenset(muscles) - set(result.muscles))
-    return replace(result, muscles=muscles, checks=checks, certainty=certainty, automatic=True)
+    verdicts = verdicts_of(record)
+    certainty = {muscle: record["certainty"][muscle.name] for muscle in verdicts if muscle.name in record["certainty"]}
+    return replace(result, checks=Checks(verdicts, result.checks.remarks), certainty=certainty, automatic=True)

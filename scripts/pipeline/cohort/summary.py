@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ...io.write.to_text import renew_csv, write_csv
 from ..step4_measure.measurements import Measurement
 from ..step5_report.pages import write_page
-from .case_folder import read_record
+from .case_folder import read_record, verdicts_of
 from .case_parts import THUMBNAIL_NAME
 
 
@@ -16,7 +16,7 @@ from .case_parts import THUMBNAIL_NAME
 class CaseOutcome:
     case: str
     status: Literal["done", "skipped", "doubtful", "refused"]
-    """``skipped`` was done before; ``doubtful`` has a mask that failed its checks; ``refused`` has no result."""
+    """``skipped`` was done before; ``doubtful`` has a doubtful muscle; ``refused`` has no result."""
     cause: str = ""
     summary: str = field(default="", compare=False)
     """What the log says of a case that has a result."""
@@ -33,7 +33,7 @@ def write_summary(output: Path, outcomes: list[CaseOutcome], *, measure: bool, r
     failures = [{"case": each.case, "status": each.status, "cause": each.cause} for each in outcomes if not each.ok]
     renew_csv(output / "failures.csv", failures)
     if records and (measure or (output / "measurements.csv").exists()):
-        rows = ({"case": name, **row} for name, record in records.items() for row in record["measurements"])
+        rows = ({"case": name, **row} for name, record in records.items() for row in _measurements(record))
         write_csv(output / "measurements.csv", rows, ["case", *(each.name for each in fields(Measurement))])
     if report or (output / "index.html").exists():
         cases = [_entry(output / name, record) for name, record in records.items()]
@@ -42,11 +42,19 @@ def write_summary(output: Path, outcomes: list[CaseOutcome], *, measure: bool, r
         write_page(output / "index.html", "index.html", cases=cases, refused=refused)
 
 
+def _measurements(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """A record's rows. Those of 0.2.0 lack the verdicts."""
+    verdicts = {
+        muscle.name: {"verdict": each.kind, "reason": each.reason} for muscle, each in verdicts_of(record).items()
+    }
+    return [{**verdicts.get(row["muscle"], {}), **row} for row in record["measurements"]]
+
+
 def _entry(folder: Path, record: dict[str, Any]) -> dict[str, Any]:
     thumbnail = folder / THUMBNAIL_NAME
     return {
         "name": folder.name,
         "checks": record["checks"],
-        "volumes": {row["muscle"]: row["volume_ml"] for row in record["measurements"]},
+        "rows": {row["muscle"]: row for row in _measurements(record)},
         "thumbnail": base64.b64encode(thumbnail.read_bytes()).decode() if thumbnail.is_file() else None,
     }

@@ -1,20 +1,23 @@
 """Bringing any CT or CBCT to one intensity scale, close to HU, from its own content.
 
-A CBCT's header claims HU whether or not that is so, so the header is not asked. Every step below
-commutes with a gain and an offset: the result does not depend on how the values were stored.
+A CBCT's header claims HU whether or not that is so, so the header is not asked. The result does not depend on
+the gain and offset with which the values were stored, except that a clipped scan that still reads as HU is believed.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from ...core.errors import InputError
+from ...core.filters import blur
 from ...core.geometry import Grid
 from ...core.resample import resample
 from ...core.scan import Scan
 
 AIR_HU = -1000.0
 SOFT_TISSUE_HU = 40.0
+FAT_HU = -95.0
 CEILING_HU = 3000.0
 
 BONE_PERCENTILE = 97
@@ -23,6 +26,13 @@ MAX_BONE_HU = 1800.0
 large. The gain is therefore held so that the percentile above, taken over the body, stays under this."""
 
 MIN_INTENSITY_LEVELS = 32
+_MIN_SATURATED_SHARE = 0.025
+"""A body with more than this at its highest value has had its bone clipped."""
+_FAT_PERCENTILE = 2.0
+_NEARBY_MM = 3.0
+_LOWEST_FLOOR_HU = -700.0
+_MIN_CEILING_BY_SHARE_HU = 13.0
+"""In a head, a ceiling in HU times the share of the body above it is about 25 to 60."""
 _MAX_SAMPLES = 300_000
 _NOT_FINITE = "it holds NaN or infinite values"
 
@@ -33,6 +43,12 @@ class IntensityScale:
 
     gain: float = 1.0
     offset: float = 0.0
+    floor: float | None = None
+    """The lowest intensity of a scan that was clipped to a window. It stands for air, and for all else below it."""
+
+    def to_hu(self, scan: Scan, stored: np.ndarray) -> np.ndarray:
+        """Some of a scan's stored values, on the common scale."""
+        return (stored * np.float32(scan.slope) + np.float32(scan.intercept)) * self.gain + self.offset
 
     def resample(self, scan: Scan, target: Grid) -> np.ndarray:
         """The scan on another grid and on the common scale, with air beyond its edge."""
@@ -50,7 +66,8 @@ class IntensityScale:
 def estimate_intensity_scale(scan: Scan) -> IntensityScale:
     """Find air, soft tissue and bone among the values of a scan, or of the part of it that matters."""
     step_mm = (scan.grid.size * scan.grid.voxel_ml * 1000 / _MAX_SAMPLES) ** (1 / 3)
-    values = np.sort(scan.thinned(step_mm).intensities(), axis=None).astype(np.float64)
+    sample = scan.thinned(step_mm)
+    values = np.sort(sample.intensities(), axis=None).astype(np.float64)
     _require_intensities(values)
 
     def above(level: float) -> np.ndarray:
@@ -64,11 +81,37 @@ def estimate_intensity_scale(scan: Scan) -> IntensityScale:
     near = 0.15 * (soft - low)
     air = float(np.median(values[np.abs(values - low) <= near]))
     body = above((air + soft) / 2)
+    saturated = float(np.mean(body == values[-1]))
+    if saturated > _MIN_SATURATED_SHARE and (windowed := _window_scale(sample, values, soft, saturated)):
+        return windowed
     bone = _percentile(body, BONE_PERCENTILE)
     if not air < soft < bone:
         raise InputError("its grey values do not show air, soft tissue and bone")
     gain = min((SOFT_TISSUE_HU - AIR_HU) / (soft - air), (MAX_BONE_HU - SOFT_TISSUE_HU) / (bone - soft))
     return IntensityScale(gain, SOFT_TISSUE_HU - gain * soft)
+
+
+def _window_scale(sample: Scan, ordered: np.ndarray, soft: float, saturated: float) -> IntensityScale | None:
+    """The scale of a scan whose bone is clipped, if its air is clipped too, so that fat must give the gain."""
+    floor, span = float(ordered[0]), soft - ordered[0]
+    if -SOFT_TISSUE_HU < soft < 3 * SOFT_TISSUE_HU and _LOWEST_FLOOR_HU < floor < 0:
+        return IntensityScale(1.0, SOFT_TISSUE_HU - soft, floor)  # It still has the HU that it was clipped in.
+    intensities = sample.intensities()
+
+    def share_nearby(mask: np.ndarray) -> np.ndarray:
+        return blur(torch.from_numpy(mask).float(), _NEARBY_MM / sample.grid.spacing_mm).numpy()
+
+    # Beside muscle, and away from all that may be air, the darkest tissue is fat.
+    beside_muscle = share_nearby(np.abs(intensities - soft) < 0.25 * span) > 0.15
+    inner = intensities[beside_muscle & (share_nearby(intensities < floor + 0.03 * span) < 0.03)]
+    if not inner.size or (fat := float(np.percentile(inner, _FAT_PERCENTILE))) >= soft:
+        return None
+    gain = (SOFT_TISSUE_HU - FAT_HU) / (soft - fat)
+    floor_hu, ceiling_hu = SOFT_TISSUE_HU + gain * (ordered[[0, -1]] - soft)
+    # If the floor is air after all, it comes out as air, or the ceiling comes out too low for so little bone.
+    if floor_hu < _LOWEST_FLOOR_HU or ceiling_hu * saturated < _MIN_CEILING_BY_SHARE_HU:
+        return None
+    return IntensityScale(gain, SOFT_TISSUE_HU - gain * soft, floor)
 
 
 def _tissue_peak(ordered: np.ndarray, low: float) -> float:

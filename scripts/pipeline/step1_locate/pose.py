@@ -8,6 +8,8 @@ from ...core.geometry import Grid, fit_pose
 from ...core.label_map import LabelMap
 from ...core.structures import Muscle
 
+CHILD_SIZE = 0.87
+"""A skull under this share of the average size is looked at on voxels that are smaller in proportion."""
 UPRIGHT_DEGREES = 20.0
 """A head rotated less than this against the scan's axes is left so: rotating costs time and sharpness."""
 
@@ -35,9 +37,14 @@ def rotation_degrees(linear: np.ndarray) -> float:
     return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
 
 
+def head_size(to_head: np.ndarray) -> float:
+    """The skull's length over that of an average adult's."""
+    return float(1 / np.cbrt(np.linalg.det(to_head)))
+
+
 def head_axes(to_head: np.ndarray) -> np.ndarray:
     """The head's own right, front and up in patient space, as unit columns."""
-    return np.linalg.inv(to_head[:3, :3]) * np.cbrt(np.linalg.det(to_head))
+    return np.linalg.inv(to_head[:3, :3]) / head_size(to_head)
 
 
 def upright_axes(grid: Grid, to_head: np.ndarray | None) -> np.ndarray:

@@ -1,63 +1,140 @@
-"""What the field of view holds: which muscles it cuts, and which places it leaves out."""
+"""Which places a scan shows, and which muscles run into places that it does not."""
 
+from contextlib import suppress
+from functools import cached_property
+
+import cc3d
 import numpy as np
 
-from ...core.geometry import canonical, grow
+from ...core.errors import InputError
+from ...core.geometry import Grid, transform
 from ...core.label_map import LabelMap
 from ...core.scan import Scan
 from ...core.structures import Muscle
-from ..step1_locate.padding import is_padding, padding_value
+from ..step1_locate.intensity import IntensityScale, estimate_intensity_scale
+from .borders import Border, border_of
 
 MIN_CUT_MM2 = 30.0
-"""A muscle is cut if this much of its surface lies on the edge of the field."""
+"""A muscle is cut if this much of its surface lies against what is not scan."""
 
 _REACH_MM = 2.0
 _COARSE_MM = 2.5
-"""Voxels coarser than this put the air beyond the skin right beside a muscle; only blank slices count there."""
+"""A step longer than this can go from a muscle to the air beyond the skin, so only the scan's own end counts."""
+_AIR_BELOW_HU = -900.0
+_SURROUNDINGS_MM = 45.0
+_SURVEY_MM = 3.0
+_MIN_FLAT_ML = 15.0
+_ALL_ROUND_SHARE = 0.8
+
+
+class FieldOfView:
+    """What a scan shows around some muscles. Positions are its indices, as (n, 3).
+
+    Not shown is whatever lies beyond its array or on a blank slice, and every wide stretch of air or of one flat
+    value that reaches outside the head. No muscle ends against that unless something has cut it off.
+    """
+
+    def __init__(self, scan: Scan, labels: LabelMap) -> None:
+        corners_mm = np.vstack([labels.grid.crop(box).corners_mm() for box in labels.boxes.values()])
+        self.scan, self._box = (
+            scan,
+            scan.grid.box_around(Grid.around(corners_mm, scan.grid.affine).corners_mm(_SURROUNDINGS_MM)),
+        )
+        self._survey = scan.crop(self._box).thinned(_SURVEY_MM)
+        self.scale: IntensityScale | None = None
+        with suppress(InputError):  # A drawing has too few levels for that.
+            self.scale = estimate_intensity_scale(self._survey)
+
+    def values(self, indices: np.ndarray) -> np.ndarray:
+        """The stored values; for places beyond the array, the nearest."""
+        return self.scan.voxels[tuple(indices.clip(0, np.array(self.scan.grid.shape) - 1).T)]
+
+    def is_beyond(self, indices: np.ndarray) -> np.ndarray:
+        """Whether each place lies beyond the array or on a blank slice."""
+        beyond = self._off_the_array(indices)
+        for axis, blank in enumerate(self._blank_slices):
+            beyond |= np.isin(indices[:, axis], blank)
+        return beyond
+
+    def is_empty(self, indices: np.ndarray) -> np.ndarray:
+        """Whether each place lies in the air or the padding outside the head."""
+        survey = self._survey.grid
+        nearest = (
+            survey.to_index(self.scan.grid.to_patient(indices)).round().astype(int).clip(0, np.array(survey.shape) - 1)
+        )
+        return self._near_outside[tuple(nearest.T)] & self._looks_empty(self.values(indices))
+
+    def hides(self, points_mm: np.ndarray) -> np.ndarray:
+        indices = self.scan.grid.to_index(points_mm).round().astype(int)
+        return self.is_beyond(indices) | self.is_empty(indices)
+
+    def cuts(self, muscle: Muscle, border: Border, to_head: np.ndarray | None = None) -> bool:
+        """Whether a muscle's outline or, given the head's pose, one of its usual ends meets what is not shown."""
+        probes = [border.probes(_REACH_MM / 2), border.probes(_REACH_MM)]
+        beyond = self.is_beyond(probes[0]) | self.is_beyond(probes[1])
+        empty = self.is_empty(probes[0]) | self.is_empty(probes[1])
+        if to_head is None and np.mean(beyond | empty) > _ALL_ROUND_SHARE:  # An even background, as in a drawing.
+            touching = self._off_the_array(probes[1])
+        else:
+            touching = beyond | (empty & (border.spacings_mm <= _COARSE_MM))
+        ends_hidden = (
+            to_head is not None
+            and self.hides(transform(np.linalg.inv(to_head), np.reshape(muscle.ends_mm, (-1, 3)))).any()
+        )
+        return bool(border.areas_mm2[touching].sum() >= MIN_CUT_MM2 or ends_hidden)
+
+    def _off_the_array(self, indices: np.ndarray) -> np.ndarray:
+        return np.asarray(((indices < 0) | (indices >= self.scan.grid.shape)).any(axis=1))
+
+    @cached_property
+    def _blank_slices(self) -> list[np.ndarray]:
+        """Along each axis, the indices of the slices that have one value all around the muscles."""
+        near, blank = self.scan.voxels[self._box], []
+        for axis, side in enumerate(self._box):
+            slices = np.moveaxis(near, axis, 0)
+            sample = slices[:, :: max(slices.shape[1] // 24, 1), :: max(slices.shape[2] // 24, 1)]
+            blank.append(side.start + np.flatnonzero(sample.min(axis=(1, 2)) == sample.max(axis=(1, 2))))
+        return blank
+
+    @cached_property
+    def _flat_values(self) -> np.ndarray:
+        """The values that fill whole regions, apart from that of clipped bone."""
+        voxels = self._survey.voxels
+        flat = _shrunk_to_equal(voxels)
+        values, counts = np.unique(voxels[1:-1, 1:-1, 1:-1][flat], return_counts=True)
+        bone = voxels.max() if self.scan.slope > 0 else voxels.min()
+        return values[(counts * self._survey.grid.voxel_ml > _MIN_FLAT_ML) & (values != bone)]
+
+    def _looks_empty(self, stored: np.ndarray) -> np.ndarray:
+        flat = np.isin(stored, self._flat_values)
+        return flat | (self.scale.to_hu(self.scan, stored) < _AIR_BELOW_HU) if self.scale else flat
+
+    @cached_property
+    def _near_outside(self) -> np.ndarray:
+        """The survey's voxels in or beside the wide, empty regions that reach its faces, as no sinus does."""
+        empty = np.pad(self._looks_empty(self._survey.voxels), 2, constant_values=True)
+        regions = cc3d.connected_components(
+            np.pad(_shrunk_to_equal(empty) & empty[1:-1, 1:-1, 1:-1], 1), connectivity=6
+        )
+        outside = regions == regions[1, 1, 1]
+        outside[[0, 1, -2, -1]] = outside[:, [0, 1, -2, -1]] = outside[:, :, [0, 1, -2, -1]] = False
+        for axis in (0, 1, 2, 0, 1, 2):
+            outside |= np.roll(outside, 1, axis) | np.roll(outside, -1, axis)
+        return outside[2:-2, 2:-2, 2:-2]
+
+
+def _shrunk_to_equal(voxels: np.ndarray) -> np.ndarray:
+    """Which of the inner voxels equal all six of their neighbours."""
+    inner = (slice(1, -1),) * 3
+    sides = [
+        (*inner[:axis], side, *inner[axis + 1 :]) for axis in range(3) for side in (slice(None, -2), slice(2, None))
+    ]
+    return np.logical_and.reduce([voxels[side] == voxels[inner] for side in sides])
 
 
 def cut_muscles(scan: Scan, labels: LabelMap) -> frozenset[Muscle]:
-    """The muscles that end at the array's edge, or at padding inside it. Both share one grid."""
-    padding = padding_value(scan.canonical())
-    cut = set()
-    for muscle, tight in labels.boxes.items():
-        steps = np.maximum(1 / scan.grid.spacing_mm, 1).astype(int)
-        outer = grow(tight, _REACH_MM / scan.grid.spacing_mm + steps, scan.grid.shape)
-        # Stepping from the far end, where the muscle reaches it, keeps the last slice in the sample.
-        box = tuple(
-            slice(side.start + (side.stop - 1 - side.start) % step * (side.stop == size), side.stop, step)
-            for side, step, size in zip(outer, steps, scan.grid.shape, strict=True)
-        )
-        inside, grid = canonical(labels.values[box] == muscle.value, scan.grid.crop(box))
-        empty = (
-            canonical(is_padding(scan.voxels[box], padding), scan.grid.crop(box))[0] if padding is not None else None
-        )
-        if empty is not None and np.logical_and(*_ends(inside, empty, 0, 1)).sum() > 0.8 * inside.any(0).sum():
-            empty = None  # An even background all round, as in a phantom, is no edge.
-        edge_mm2 = sum(
-            np.logical_or(*_ends(inside, empty, axis, spacing_mm)).sum() * grid.voxel_ml * 1000 / spacing_mm
-            for axis, spacing_mm in enumerate(grid.spacing_mm)
-        )
-        if edge_mm2 >= MIN_CUT_MM2:
-            cut.add(muscle)
-    return frozenset(cut)
-
-
-def _ends(inside: np.ndarray, empty: np.ndarray | None, axis: int, spacing_mm: float) -> list[np.ndarray]:
-    """For each direction along an axis, the lines of voxels that run from the muscle straight out of the field."""
-    inside = np.moveaxis(inside, axis, 0)
-    reach = max(int(_REACH_MM / spacing_mm), 1)
-    beyond = np.ones_like(inside, shape=(len(inside) + 2 * reach, *inside.shape[1:]))
-    beyond[reach:-reach] = False
-    if empty is not None:
-        empty = np.moveaxis(empty, axis, 0)
-        beyond[reach:-reach] = empty.all(axis=(1, 2), keepdims=True) if spacing_mm > _COARSE_MM else empty
-    return [(inside & shifted).any(axis=0) for shifted in (beyond[: len(inside)], beyond[2 * reach :])]
-
-
-def in_field(scan: Scan, point_mm: np.ndarray, margin_mm: float) -> bool:
-    """Whether the scan measured everything within a margin of a point."""
-    around = scan.grid.to_index(point_mm + margin_mm * np.vstack([np.eye(3), -np.eye(3)])).round().astype(int)
-    if (around < 0).any() or (around >= scan.grid.shape).any():
-        return False
-    return not (scan.voxels[tuple(around.T)] == padding_value(scan.canonical())).any()
+    """The muscles whose outlines run into what the scan does not show. Both share one grid."""
+    if not labels.boxes:
+        return frozenset()
+    field = FieldOfView(scan, labels)
+    return frozenset(muscle for muscle in labels.boxes if field.cuts(muscle, border_of(labels, muscle)))

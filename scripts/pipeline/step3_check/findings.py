@@ -1,77 +1,155 @@
-"""The checks that every mask goes through, and their outcome."""
+"""The verdict on each muscle of a mask."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ...core.geometry import transform
 from ...core.label_map import LabelMap
 from ...core.scan import Scan
-from ...core.segmentation import Checks
+from ...core.segmentation import Checks, Verdict
 from ...core.structures import Muscle
-from ..step1_locate.pose import centroids_mm
-from .field_of_view import cut_muscles, in_field
+from ..step1_locate.pose import centroids_mm, head_axes, head_size
+from .borders import Border, border_of
+from .evidence import Evidence, evidence_of
+from .field_of_view import FieldOfView
 
 MIN_CERTAINTY = 0.80
 MAX_MISPLACEMENT_MM = 30.0
 MAX_MISPLACEMENT_IF_CUT_MM = 75.0
 MAX_SIDE_RATIO = 3.0
+MAX_NOT_SOFT_SHARE = 0.15
+FAT_BELOW_HU = -45.0
+MAX_UNDER_TWIN_HU = 80.0
+MIN_EDGE_HU = 5.0
+MIN_EDGE_OF_TWINS = 0.3
 
+_CLEAR_EDGE_HU = 30.0
+"""Where even the twin's edge is fainter than this, as deep in a CBCT, their ratio says nothing."""
 _JUDGED_FROM_ML = 2.0
-"""A sliver at the field's edge is always uncertain, and says nothing about the rest."""
+"""A sliver at the field's edge is always uncertain. It gets no volume, so it need not be doubted as well."""
+WRONG_SIDE = "on the wrong side of the head"
+_CUT = "cut by the field of view"
 
 
-def check_mask(
-    scan: Scan,
-    labels: LabelMap,
-    muscles: tuple[Muscle, ...],
-    *,
-    to_head: np.ndarray | None,
-    certainty: Mapping[Muscle, float] | None = None,
-    at_box_edge: frozenset[Muscle] = frozenset(),
-) -> Checks:
-    """Check a mask on the scan's grid. ``to_head`` is the head's pose, found without the mask, if known."""
-    cut = cut_muscles(scan, labels)
-    missing = [muscle for muscle in muscles if muscle not in labels.boxes]
-    expected = [
-        muscle
-        for muscle in missing
-        if to_head is not None and in_field(scan, transform(np.linalg.inv(to_head), muscle.centre_mm), 8)
-    ]
-    failures = [
-        *(f"the {muscle.title} was not found, though the scan covers its place" for muscle in expected),
-        *_volume_faults(labels.volumes_ml, cut),
-        *_place_faults(labels, cut, to_head),
-        *(f"the {m.title} runs past the region that was searched" for m in labels.boxes if m in at_box_edge - cut),
-        *(
-            f"the network is unsure of the {muscle.title} (certainty {value:.2f})"
-            for muscle, value in (certainty or {}).items()
-            if value < MIN_CERTAINTY and labels.volumes_ml[muscle] > _JUDGED_FROM_ML
-        ),
-    ]
-    return Checks(tuple(failures), cut, frozenset(missing) - frozenset(expected))
+@dataclass(eq=False)
+class Inspection:
+    """All that is known of a mask on the scan's grid.
 
+    Args:
+        to_head: the head's pose, found without the mask. If it is None, only sides and the field are checked.
+        at_box_edge: the muscles that reach the edge of the region that a model searched.
+    """
 
-def _volume_faults(volumes_ml: Mapping[Muscle, float], cut: frozenset[Muscle]) -> Iterator[str]:
-    for muscle, volume in volumes_ml.items():
-        low, high = muscle.plausible_ml
-        if volume > high or (volume < low and muscle not in cut):
-            yield f"the {muscle.title} measures {volume:.1f} ml, outside the plausible {low:g} to {high:g} ml"
-        elif muscle not in cut and volumes_ml.get(muscle.twin, 0) > MAX_SIDE_RATIO * volume:
-            yield f"the {muscle.title} has under a third of the volume of the {muscle.twin.title}"
+    scan: Scan
+    labels: LabelMap
+    to_head: np.ndarray | None
+    at_box_edge: frozenset[Muscle] = frozenset()
+    certainty: Mapping[Muscle, float] = field(default_factory=dict)
 
+    @cached_property
+    def field_of_view(self) -> FieldOfView:
+        return FieldOfView(self.scan, self.labels)
 
-def _place_faults(labels: LabelMap, cut: frozenset[Muscle], to_head: np.ndarray | None) -> Iterator[str]:
-    centroids = centroids_mm(labels)
-    for muscle, centroid in centroids.items():
-        rightwards = 1 if muscle.side == "right" else -1
-        if to_head is None:
-            if muscle.twin in centroids and rightwards * (centroid - centroids[muscle.twin])[0] < 0:
-                yield f"the {muscle.title} lies on the wrong side of the head"
-            continue
-        place = transform(to_head, centroid)
+    @cached_property
+    def borders(self) -> dict[Muscle, Border]:
+        return {muscle: border_of(self.labels, muscle) for muscle in self.labels.boxes}
+
+    @cached_property
+    def evidence(self) -> dict[Muscle, Evidence]:
+        found = {muscle: evidence_of(self.field_of_view, border) for muscle, border in self.borders.items()}
+        return {muscle: evidence for muscle, evidence in found.items() if evidence}
+
+    @cached_property
+    def cuts(self) -> dict[Muscle, str]:
+        """What cuts each muscle that is cut."""
+        cuts = {}
+        for muscle, border in self.borders.items():
+            if gap := next((gap for gap in self.scan.gaps if gap.touches(*self.labels.part(muscle))), None):
+                cuts[muscle] = f"cut where {gap.description}"
+            elif self.field_of_view.cuts(muscle, border, self.to_head):
+                cuts[muscle] = _CUT
+            elif muscle in self.at_box_edge:
+                cuts[muscle] = "cut by the region that was searched"
+        return cuts
+
+    @cached_property
+    def centroids_mm(self) -> dict[Muscle, np.ndarray]:
+        return centroids_mm(self.labels)
+
+    def checks(self, muscles: tuple[Muscle, ...]) -> Checks:
+        verdicts = {m: self._present(m) if m in self.labels.boxes else self._missing(m) for m in muscles}
+        lies_back_to_front = self.to_head is not None and head_axes(self.to_head)[1, 1] < -0.5
+        remark = "the head lies prone in its header's axes; if the header is mirrored instead, the sides are swapped"
+        return Checks(verdicts, (remark,) if lies_back_to_front else ())
+
+    def _present(self, muscle: Muscle) -> Verdict:
+        cut = self.cuts.get(muscle)
+        if doubt := next(self._doubts(muscle), None):
+            return Verdict("doubtful", doubt, "cut" if cut else "whole")
+        return Verdict("cut", cut, "cut") if cut else Verdict("measured")
+
+    def _missing(self, muscle: Muscle) -> Verdict:
+        if self.to_head is None:
+            return Verdict("absent", "not in the mask")
+        view, from_head = self.field_of_view, np.linalg.inv(self.to_head)
+        middle_mm = transform(from_head, muscle.centre_mm + 8 * np.vstack([np.eye(3), -np.eye(3)]))
+        if view.hides(middle_mm).any():
+            return Verdict("absent", "outside the field of view", "outside")
+        place_mm = transform(from_head, muscle.centre_mm + np.indices((5, 5, 5)).reshape(3, -1).T * 3.0 - 6)
+        stored = view.values(self.scan.grid.to_index(place_mm).round().astype(int))
+        if view.scale and np.median(view.scale.to_hu(self.scan, stored)) < FAT_BELOW_HU:
+            return Verdict("absent", "fat or air lies in its place")
+        return Verdict("doubtful", "not found, though the scan covers its place")
+
+    def _doubts(self, muscle: Muscle) -> Iterator[str]:
+        yield from self._doubts_on_place(muscle)
+        if self.to_head is None or (muscle in self.cuts and self.labels.volumes_ml[muscle] < _JUDGED_FROM_ML):
+            return
+        yield from self._doubts_on_intensities(muscle)
+        yield from self._doubts_on_volume(muscle, head_size(self.to_head))
+        if (certainty := self.certainty.get(muscle, 1.0)) < MIN_CERTAINTY:
+            yield f"the model is unsure of its outline (certainty {certainty:.2f})"
+
+    def _doubts_on_place(self, muscle: Muscle) -> Iterator[str]:
+        if self.to_head is None:
+            if muscle in on_the_wrong_side(self.labels):
+                yield WRONG_SIDE
+            return
+        place = transform(self.to_head, self.centroids_mm[muscle])
         distance = np.linalg.norm(place - muscle.centre_mm)
-        if rightwards * place[0] < 0:
-            yield f"the {muscle.title} lies on the wrong side of the head"
-        elif distance > (MAX_MISPLACEMENT_IF_CUT_MM if muscle in cut else MAX_MISPLACEMENT_MM):
-            yield f"the {muscle.title} lies {distance:.0f} mm from where the skull puts it"
+        if (place[0] > 0) != (muscle.side == "right"):
+            yield WRONG_SIDE
+        elif distance > (MAX_MISPLACEMENT_IF_CUT_MM if muscle in self.cuts else MAX_MISPLACEMENT_MM):
+            yield f"{distance:.0f} mm from where the skull puts it"
+
+    def _doubts_on_intensities(self, muscle: Muscle) -> Iterator[str]:
+        if (own := self.evidence.get(muscle)) is None:
+            return
+        twin = self.evidence.get(muscle.twin, own)
+        if own.not_soft_share > MAX_NOT_SOFT_SHARE:
+            yield f"{own.not_soft_share:.0%} of it lies in bone or air"
+        # A CBCT's shading can darken a muscle, but leaves it brighter than the fat around it.
+        dark = own.median_hu < FAT_BELOW_HU or own.median_hu < twin.median_hu - MAX_UNDER_TWIN_HU
+        if dark and own.edge_hu < _CLEAR_EDGE_HU:
+            yield "it reads as fat, not as muscle"
+        if own.edge_hu < MIN_EDGE_HU or (
+            twin.edge_hu > _CLEAR_EDGE_HU and own.edge_hu < MIN_EDGE_OF_TWINS * twin.edge_hu
+        ):
+            yield "the image has no edge where its outline runs"
+
+    def _doubts_on_volume(self, muscle: Muscle, size: float) -> Iterator[str]:
+        volumes_ml, whole = self.labels.volumes_ml, muscle not in self.cuts
+        low, high = np.multiply(muscle.plausible_ml, size**3)
+        if volumes_ml[muscle] > high or (whole and volumes_ml[muscle] < low):
+            yield f"{volumes_ml[muscle]:.1f} ml is implausible for this skull ({low:.1f} to {high:.0f} ml)"
+        elif whole and volumes_ml.get(muscle.twin, 0) > MAX_SIDE_RATIO * volumes_ml[muscle]:
+            yield "it has under a third of its twin's volume"
+
+
+def on_the_wrong_side(labels: LabelMap) -> list[Muscle]:
+    """The muscles whose twin lies further towards their own side, in the header's axes."""
+    x_mm = {muscle: centroid[0] for muscle, centroid in centroids_mm(labels).items()}
+    return [m for m, x in x_mm.items() if (x < x_mm.get(m.twin, x) if m.side == "right" else x > x_mm.get(m.twin, x))]

@@ -33,24 +33,31 @@ class Measurement:
     angle_to_sideways_deg: float | None = None
     mean_density_hu: float | None = None
     low_density_percent: float | None = None
+    verdict: str | None = None
+    reason: str = ""
+    certainty: float | None = None
 
 
 def measure_muscles(result: Segmentation, shapes: dict[Muscle, Shape]) -> list[Measurement]:
-    """A row for each muscle that was looked for. A model's mask that failed its checks gets no figures."""
-    checks = result.checks
-    trusted = checks.passed or not result.automatic
-    whole = {muscle: shape for muscle, shape in shapes.items() if trusted and muscle not in checks.cut}
+    """A row for each muscle that was looked for. Only a measured one gets a volume and sizes."""
+    whole = {muscle: shapes[muscle] for muscle in result.checks.judged("measured")}
     rows = []
-    for muscle in result.muscles:
-        seen = "cut" if muscle in checks.cut else "outside" if muscle in checks.outside else "whole"
-        visible_ml = result.labels.volumes_ml.get(muscle)
-        row = Measurement(muscle.name, visible_volume_ml=visible_ml, field_of_view=seen, checks=checks.outcome)
+    for muscle, verdict in result.checks.verdicts.items():
+        row = Measurement(
+            muscle.name,
+            visible_volume_ml=result.trusted.volumes_ml.get(muscle),
+            field_of_view=verdict.field_of_view,
+            checks="failed" if verdict.kind == "doubtful" else "passed",
+            verdict=verdict.kind,
+            reason=verdict.reason,
+            certainty=result.certainty.get(muscle),
+        )
         if muscle in whole:
             row = _with_morphology(row, whole[muscle], result.to_head)
         if muscle in whole and muscle.twin in whole:
             right, left = (whole[m].volume_ml for m in sorted((muscle, muscle.twin), key=lambda m: m.value))
             row = replace(row, asymmetry_percent=200 * (right - left) / (right + left))
-        if trusted and muscle in shapes and result.true_hu:
+        if muscle in result.trusted.boxes and result.true_hu:
             row = _with_density(row, result, muscle)
         rows.append(row)
     return rows

@@ -16,7 +16,8 @@ from ...io.read.labelled_case import LabelledCase, read_labelled_case
 from ...io.read.labels import IGNORE_NAME, on_grid
 from ...pipeline.segmenter import Segmenter
 from ...pipeline.step1_locate.intensity import AIR_HU
-from ...pipeline.step1_locate.pose import centroids_mm, head_pose, rotation_degrees
+from ...pipeline.step1_locate.pose import head_pose, rotation_degrees
+from ...pipeline.step3_check.findings import on_the_wrong_side
 from .prepare import intensity_scale_at, whole_centroids_mm
 
 _SOFT_TISSUE_HU = (-300, 400)
@@ -51,8 +52,7 @@ class CaseReader:
         case, muscles = read_labelled_case(record, self.ignore_label), muscle_set(self.muscles)
         with naming(record["label"]):
             self._require_only_muscles(case.labels.other_names)
-            values = case.labels.values
-            labels = LabelMap(values * np.isin(values, [muscle.value for muscle in muscles]), case.labels.grid)
+            labels = case.labels.only(muscles)
             if not labels.boxes:
                 raise InputError(f"it outlines none of {', '.join(muscle.name for muscle in muscles)}")
             _require_sides(labels)
@@ -80,13 +80,11 @@ class CaseReader:
 
 
 def _require_sides(labels: LabelMap) -> None:
-    centroids = centroids_mm(labels)
-    for muscle, centre in centroids.items():
-        if muscle.side == "right" and muscle.twin in centroids and centre[0] < centroids[muscle.twin][0]:
-            raise InputError(
-                f"its {muscle.title} ({muscle.value}) lies on the patient's left; "
-                "either the sides are swapped in the label or the header is mirrored"
-            )
+    for muscle in on_the_wrong_side(labels):
+        raise InputError(
+            f"its {muscle.title} ({muscle.value}) lies on the patient's {muscle.twin.side}; "
+            "either the sides are swapped in the label or the header is mirrored"
+        )
 
 
 def _require_arrangement(centroids: dict[Muscle, np.ndarray]) -> bool:

@@ -21,8 +21,8 @@ sdk, bundle = sys.argv[1:]
 monai.__path__.append(sdk)
 for name in ("", ".core", ".conditions", ".executors", ".graphs", ".flow_graphs", ".logger", ".resources"):
     sys.modules["holoscan" + name] = MagicMock(__all__=[])
-for name in ("colorama", "typeguard", "tritonclient", "tritonclient.http", "tritonclient.grpc.model_config_pb2", "google.protobuf"):
-    sys.modules[name] = MagicMock()
+for name in "colorama typeguard google.protobuf tritonclient.http tritonclient.grpc.model_config_pb2".split():
+    sys.modules[name] = sys.modules["tritonclient"] = MagicMock()
 sys.modules["holoscan.core"].Operator = type("Operator", (), {"__init__": lambda self, *args, **kwargs: None})
 sys.modules["monai.deploy.operators"] = types.ModuleType("operators")
 sys.modules["monai.deploy.operators"].__path__ = [sdk + "/deploy/operators"]

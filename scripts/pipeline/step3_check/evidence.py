@@ -1,0 +1,39 @@
+"""What the image shows under and along an outline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .borders import Border
+from .field_of_view import FieldOfView
+
+SOFT_TISSUE_RANGE_HU = (-350.0, 300.0)
+_EDGE_RANGE_HU = (-250.0, 180.0)
+"""Bone and air make an edge whatever lies beside them, so only faces between these values are judged."""
+_DEPTH_MM = 2.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    median_hu: float
+    not_soft_share: float
+    """The share of its voxels that are bone or air."""
+    edge_hu: float
+    """How much brighter the image is just inside the outline than just outside it, on average."""
+
+
+def evidence_of(field: FieldOfView, border: Border) -> Evidence | None:
+    """None if the scan has no intensity scale, or the outline is too small to judge."""
+    scale = field.scale
+    if scale is None or len(border.voxels) < 20:
+        return None
+
+    def hu(indices: np.ndarray) -> np.ndarray:
+        return scale.to_hu(field.scan, field.values(indices))
+
+    own, (low, high) = hu(border.voxels), SOFT_TISSUE_RANGE_HU
+    inner, outer, further = (hu(border.probes(depth_mm)) for depth_mm in (-_DEPTH_MM, _DEPTH_MM, 2 * _DEPTH_MM))
+    soft = np.all([(each > _EDGE_RANGE_HU[0]) & (each < _EDGE_RANGE_HU[1]) for each in (inner, outer, further)], axis=0)
+    soft &= ~field.is_beyond(border.probes(_DEPTH_MM))
+    edge_hu = np.average((inner - outer)[soft], weights=border.areas_mm2[soft]) if soft.any() else 0.0
+    return Evidence(float(np.median(own)), float(np.mean((own < low) | (own > high))), float(edge_hu))
