@@ -29,7 +29,7 @@ class Muscle:
 
     @property
     def ends_mm(self) -> list[tuple[float, float, float]]:
-        """Places in the head's own frame, near its attachments, that it reaches in nearly every training head."""
+        """Places in the head's own frame, at or near its attachments, that it reaches in nearly every training head."""
         return [(x if self.side == "right" else -x, y, z) for x, y, z in _RIGHT_ENDS_MM.get(self.kind, ())]
 
     @property
@@ -68,7 +68,7 @@ MUSCLE_SETS = {"all": MUSCLES, "masseter": tuple(muscle for muscle in MUSCLES if
 _RIGHT_ENDS_MM = {
     "masseter": ((55, 5, 8), (46, 6, -39), (44, 24, -8), (51, -7, -22)),
     "temporalis": ((56, -10, 62), (38, 9, -8), (46, 23, 42), (62, -28, 45)),
-    "lateral_pterygoid": ((47, -18, 1), (27, 4, 2), (33, 3, 12), (33, 1, -8)),
+    "lateral_pterygoid": ((50, -20, 8), (27, 4, 2), (33, 3, 12), (33, 1, -8)),
     "medial_pterygoid": ((24, 0, -2), (38, -2, -38), (39, -12, -24), (29, 4, -17)),
 }
 _KIND_PATTERNS = {

@@ -28,11 +28,10 @@ large. The gain is therefore held so that the percentile above, taken over the b
 MIN_INTENSITY_LEVELS = 32
 _MIN_SATURATED_SHARE = 0.025
 """A body with more than this at its highest value has had its bone clipped."""
-_FAT_PERCENTILE = 2.0
+_FAT_PERCENTILE = 1.5
 _NEARBY_MM = 3.0
-_LOWEST_FLOOR_HU = -700.0
-_MIN_CEILING_BY_SHARE_HU = 13.0
-"""In a head, a ceiling in HU times the share of the body above it is about 25 to 60."""
+_LOWEST_FLOOR_HU = -550.0
+_MIN_FAT_SHARE = 0.018
 _MAX_SAMPLES = 300_000
 _NOT_FINITE = "it holds NaN or infinite values"
 
@@ -81,8 +80,7 @@ def estimate_intensity_scale(scan: Scan) -> IntensityScale:
     near = 0.15 * (soft - low)
     air = float(np.median(values[np.abs(values - low) <= near]))
     body = above((air + soft) / 2)
-    saturated = float(np.mean(body == values[-1]))
-    if saturated > _MIN_SATURATED_SHARE and (windowed := _window_scale(sample, values, soft, saturated)):
+    if np.mean(body == values[-1]) > _MIN_SATURATED_SHARE and (windowed := _window_scale(sample, values, soft)):
         return windowed
     bone = _percentile(body, BONE_PERCENTILE)
     if not air < soft < bone:
@@ -91,7 +89,7 @@ def estimate_intensity_scale(scan: Scan) -> IntensityScale:
     return IntensityScale(gain, SOFT_TISSUE_HU - gain * soft)
 
 
-def _window_scale(sample: Scan, ordered: np.ndarray, soft: float, saturated: float) -> IntensityScale | None:
+def _window_scale(sample: Scan, ordered: np.ndarray, soft: float) -> IntensityScale | None:
     """The scale of a scan whose bone is clipped, if its air is clipped too, so that fat must give the gain."""
     floor, span = float(ordered[0]), soft - ordered[0]
     if -SOFT_TISSUE_HU < soft < 3 * SOFT_TISSUE_HU and _LOWEST_FLOOR_HU < floor < 0:
@@ -102,14 +100,14 @@ def _window_scale(sample: Scan, ordered: np.ndarray, soft: float, saturated: flo
         return blur(torch.from_numpy(mask).float(), _NEARBY_MM / sample.grid.spacing_mm).numpy()
 
     # Beside muscle, and away from all that may be air, the darkest tissue is fat.
-    beside_muscle = share_nearby(np.abs(intensities - soft) < 0.25 * span) > 0.15
-    inner = intensities[beside_muscle & (share_nearby(intensities < floor + 0.03 * span) < 0.03)]
+    beside_muscle = share_nearby(np.abs(intensities - soft) < 0.25 * span) > 0.25
+    inner = intensities[beside_muscle & (share_nearby(intensities < floor + 0.1 * span) < 0.03)]
     if not inner.size or (fat := float(np.percentile(inner, _FAT_PERCENTILE))) >= soft:
         return None
     gain = (SOFT_TISSUE_HU - FAT_HU) / (soft - fat)
-    floor_hu, ceiling_hu = SOFT_TISSUE_HU + gain * (ordered[[0, -1]] - soft)
-    # If the floor is air after all, it comes out as air, or the ceiling comes out too low for so little bone.
-    if floor_hu < _LOWEST_FLOOR_HU or ceiling_hu * saturated < _MIN_CEILING_BY_SHARE_HU:
+    # If the floor is air after all, it comes out near air, or what was taken for fat is a thin tail of skin.
+    fat_share = np.mean((inner > fat) & (inner < fat + 0.4 * (soft - fat)))
+    if SOFT_TISSUE_HU - gain * span < _LOWEST_FLOOR_HU or fat_share < _MIN_FAT_SHARE:
         return None
     return IntensityScale(gain, SOFT_TISSUE_HU - gain * soft, floor)
 

@@ -7,9 +7,11 @@ import numpy as np
 from .borders import Border
 from .field_of_view import FieldOfView
 
-SOFT_TISSUE_RANGE_HU = (-350.0, 300.0)
-_EDGE_RANGE_HU = (-250.0, 180.0)
-"""Bone and air make an edge whatever lies beside them, so only faces between these values are judged."""
+_SOFT_SPREAD_HU = 330.0
+"""Voxels further than this from a muscle's median are bone or air. A CBCT's shading moves the median too."""
+_SHADED_RANGE_HU = (-150.0, 250.0)
+_EDGE_RANGE_HU = (-300.0, 130.0)
+"""Bone and air make an edge whatever lies beside them, so only faces within this of the median are judged."""
 _DEPTH_MM = 2.0
 
 
@@ -31,9 +33,11 @@ def evidence_of(field: FieldOfView, border: Border) -> Evidence | None:
     def hu(indices: np.ndarray) -> np.ndarray:
         return scale.to_hu(field.scan, field.values(indices))
 
-    own, (low, high) = hu(border.voxels), SOFT_TISSUE_RANGE_HU
+    own = hu(border.voxels)
+    level = np.clip(np.median(own), *_SHADED_RANGE_HU)
+    low, high = level + np.array(_EDGE_RANGE_HU)
     inner, outer, further = (hu(border.probes(depth_mm)) for depth_mm in (-_DEPTH_MM, _DEPTH_MM, 2 * _DEPTH_MM))
-    soft = np.all([(each > _EDGE_RANGE_HU[0]) & (each < _EDGE_RANGE_HU[1]) for each in (inner, outer, further)], axis=0)
+    soft = np.all([(each > low) & (each < high) for each in (inner, outer, further)], axis=0)
     soft &= ~field.is_beyond(border.probes(_DEPTH_MM))
     edge_hu = np.average((inner - outer)[soft], weights=border.areas_mm2[soft]) if soft.any() else 0.0
-    return Evidence(float(np.median(own)), float(np.mean((own < low) | (own > high))), float(edge_hu))
+    return Evidence(float(np.median(own)), float(np.mean(np.abs(own - level) > _SOFT_SPREAD_HU)), float(edge_hu))

@@ -20,6 +20,7 @@ MIN_CUT_MM2 = 30.0
 _REACH_MM = 2.0
 _COARSE_MM = 2.5
 """A step longer than this can go from a muscle to the air beyond the skin, so only the scan's own end counts."""
+_FAT_RANGE_HU = (-200.0, -10.0)
 _AIR_BELOW_HU = -900.0
 _SURROUNDINGS_MM = 45.0
 _SURVEY_MM = 3.0
@@ -72,7 +73,8 @@ class FieldOfView:
         """Whether a muscle's outline or, given the head's pose, one of its usual ends meets what is not shown."""
         probes = [border.probes(_REACH_MM / 2), border.probes(_REACH_MM)]
         beyond = self.is_beyond(probes[0]) | self.is_beyond(probes[1])
-        empty = self.is_empty(probes[0]) | self.is_empty(probes[1])
+        # Under thin skin the air is as near as that, but fat lies between.
+        empty = self.is_empty(probes[0]) | (self.is_empty(probes[1]) & ~self._reads_as_fat(probes[0]))
         if to_head is None and np.mean(beyond | empty) > _ALL_ROUND_SHARE:  # An even background, as in a drawing.
             touching = self._off_the_array(probes[1])
         else:
@@ -82,6 +84,12 @@ class FieldOfView:
             and self.hides(transform(np.linalg.inv(to_head), np.reshape(muscle.ends_mm, (-1, 3)))).any()
         )
         return bool(border.areas_mm2[touching].sum() >= MIN_CUT_MM2 or ends_hidden)
+
+    def _reads_as_fat(self, indices: np.ndarray) -> np.ndarray:
+        if self.scale is None:
+            return np.zeros(len(indices), bool)
+        hu = self.scale.to_hu(self.scan, self.values(indices))
+        return (hu > _FAT_RANGE_HU[0]) & (hu < _FAT_RANGE_HU[1])
 
     def _off_the_array(self, indices: np.ndarray) -> np.ndarray:
         return np.asarray(((indices < 0) | (indices >= self.scan.grid.shape)).any(axis=1))

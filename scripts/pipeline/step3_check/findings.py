@@ -22,7 +22,7 @@ MAX_MISPLACEMENT_IF_CUT_MM = 75.0
 MAX_SIDE_RATIO = 3.0
 MAX_NOT_SOFT_SHARE = 0.15
 FAT_BELOW_HU = -45.0
-MAX_UNDER_TWIN_HU = 80.0
+MAX_UNDER_OTHERS_HU = 85.0
 MIN_EDGE_HU = 5.0
 MIN_EDGE_OF_TWINS = 0.3
 
@@ -131,9 +131,9 @@ class Inspection:
         twin = self.evidence.get(muscle.twin, own)
         if own.not_soft_share > MAX_NOT_SOFT_SHARE:
             yield f"{own.not_soft_share:.0%} of it lies in bone or air"
-        # A CBCT's shading can darken a muscle, but leaves it brighter than the fat around it.
-        dark = own.median_hu < FAT_BELOW_HU or own.median_hu < twin.median_hu - MAX_UNDER_TWIN_HU
-        if dark and own.edge_hu < _CLEAR_EDGE_HU:
+        # A CBCT's shading sets sound muscles far apart, so darkness counts only against the spread of the others.
+        others = np.array([each.median_hu for each in self.evidence.values() if each is not own] or [own.median_hu])
+        if np.median(others) - own.median_hu > MAX_UNDER_OTHERS_HU + 3 * np.median(np.abs(others - np.median(others))):
             yield "it reads as fat, not as muscle"
         if own.edge_hu < MIN_EDGE_HU or (
             twin.edge_hu > _CLEAR_EDGE_HU and own.edge_hu < MIN_EDGE_OF_TWINS * twin.edge_hu
