@@ -13,7 +13,7 @@ from interfaces import by_bundle, by_command, in_python, label_server
 from mastiseg.io.write.to_nifti import write_mask
 from mastiseg.pipeline.step1_locate.crop import crop_to_jaws
 from mastiseg.pipeline.step2_outline.draw import draw
-from mastiseg.pipeline.step2_outline.predict import score
+from mastiseg.pipeline.step2_outline.predict import predict
 from mastiseg.pipeline.step3_check.conclusion import conclude
 from timing import ROOT, command, now, table
 
@@ -42,6 +42,7 @@ def targets(bench: Bench) -> None:
 
 def stages(bench: Bench) -> None:
     segmenter = mastiseg.Segmenter()
+    model = segmenter.model
 
     def laps(name: str, form: str) -> list[float]:
         path, clock = bench.scan(name, form), [now()]
@@ -51,9 +52,10 @@ def stages(bench: Bench) -> None:
             return value
 
         scan = lap(mastiseg.read_scan(path))
-        crop = lap(crop_to_jaws(scan, segmenter.model))
-        logits = lap(score(torch.from_numpy(crop.image_hu)[None, None], segmenter.model, segmenter.augment))
-        outline = lap(draw(logits[0], crop.grid, scan.grid, segmenter.muscles))
+        crop = lap(crop_to_jaws(scan, model))
+        image = model.about.outliner.window(torch.from_numpy(crop.image_hu).to(model.device))[None, None]
+        logits = lap(predict(image, model.outliner, segmenter.muscles, segmenter.augment))
+        outline = lap(draw(logits[0], crop.grid, scan.grid, segmenter.muscles, segmenter.muscles))
         result = lap(conclude(scan, outline, segmenter.muscles, crop.jaws.to_head))
         lap(write_mask(bench.folder / "mask.nii.gz", result.mask, scan))
         return [later - earlier for earlier, later in pairwise(clock)]

@@ -29,7 +29,7 @@ def steps(bench: Bench) -> None:
 def _step_times(bench: Bench, overlays: list[str], count: int) -> np.ndarray:
     """The mean seconds of each part of a step, and of a bare pass that follows it and so meets the same load.
 
-    The bare pass scores every voxel, whatever the recipe does.
+    The bare pass computes every voxel, whatever the recipe does.
     """
     settings = {"dataset_dir": str(bench.dataset()), "output_dir": str(bench.empty("out")), "simulations": 0}
     parser = parse_config(["train.json", *overlays], settings | {"epochs": 1, "epoch_length": count})

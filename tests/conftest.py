@@ -1,10 +1,13 @@
+import io
 import os
+import subprocess
+import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from helpers import save_nifti
+from helpers import ROOT, save_nifti
 from mastiseg import Segmenter, __version__
 from mastiseg.interfaces.bundle.export import write_zoo_zip
 from mastiseg.training.simulate.copies import deformed_head
@@ -61,3 +64,15 @@ def bundle(tmp_path_factory):
     assert path.name == f"{NAME}_v{__version__}.zip"
     zipfile.ZipFile(path).extractall(folder)
     return folder / NAME
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The code and weights of 0.2.0, from the repository's history."""
+    archive = subprocess.run(["git", "archive", "9ea1214", "scripts", "models"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the repository's history")
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    return folder

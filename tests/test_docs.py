@@ -1,5 +1,6 @@
 """The ``sh``, ``bash`` and ``python`` blocks in the docs are run, on small stand-ins for the user's files."""
 
+import json
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, ct_slices, loopback_only, python, rt_dose, save_dicom, save_nifti, save_series
+from mastiseg.interfaces.bundle.workflow import run_config
 
 PAGES = ["segmenting", "measurements", "dose", "training", "validation", "model-zoo", "multi-gpu"]
 
@@ -55,6 +57,18 @@ def test_commands(page, folder, head):
     assert [name for name in outputs if not any((folder / name).iterdir())] == []
 
 
+@pytest.mark.parametrize("number", range(6))
+def test_overlays(folder, monkeypatch, number):
+    overlays = blocks("changing-the-bundle", "json")
+    assert len(overlays) == 6
+    config = ["inference", "inference", "evaluate", "train", "train", "train"][number]
+    short = {"epochs": 1, "epoch_length": 1, "patch_size": [32] * 3} if config == "train" else {}
+    source = "scans/head.nii.gz" if config == "inference" else "dataset"
+    monkeypatch.chdir(folder)
+    run_config([f"{config}.json"], json.loads(overlays[number]) | short | {"dataset_dir": source, "output_dir": "out"})
+    assert any((folder / "out").iterdir())
+
+
 def test_python(folder):
     assert "head done" in python("-c", *blocks("python", "python"), cwd=folder).stdout
 
@@ -72,4 +86,7 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), (page.name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page.name, anchor)
+                assert anchor in [heading.lower().replace(",", "").replace(" ", "-") for heading in headings], (
+                    page.name,
+                    anchor,
+                )

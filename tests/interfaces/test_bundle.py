@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import zipfile
 
 import numpy as np
@@ -127,3 +128,10 @@ def test_the_wheel_works_from_a_folder_with_its_own_scripts(tmp_path):
     python("-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")})
     assert array_of(tmp_path / "output/demo/average_head/average_head_seg.nii.gz").max() == 8
     assert (tmp_path / "runs/train/model.pt").is_file()
+
+    shutil.rmtree(tmp_path / "scripts")
+    site = tmp_path / "site/mastiseg"
+    words = ("--config_file", site / "configs/inference.json", "--dataset_dir", site / "models/average_head.nii.gz")
+    python("-m", "monai.bundle", "run", *words, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site.parent)})
+    masks = (array_of(tmp_path / f"output/{each}average_head/average_head_seg.nii.gz") for each in ("", "demo/"))
+    assert mean_dice(*masks) >= 0.999

@@ -124,7 +124,7 @@ def test_sagittal_and_coronal_series(tmp_path, head, segmenter, result, order):
 
 
 @pytest.mark.parametrize("fault", ["missing", "truncated"])
-def test_a_bad_slice_is_refused_only_where_it_touches_the_muscles(tmp_path, head, segmenter, result, fault):
+def test_a_bad_slice_costs_only_the_muscles_that_it_touches(tmp_path, head, segmenter, result, fault):
     files = save_series(tmp_path, ct_slices(head[0].voxels, head[0].grid.affine))
 
     def spoil(file):
@@ -132,10 +132,11 @@ def test_a_bad_slice_is_refused_only_where_it_touches_the_muscles(tmp_path, head
 
     spoil(files[10])
     assert mean_dice(segmenter(tmp_path).mask, result.mask) > 0.99
-    spoil(files[90])
-    place = f"missing between {files[89].name} at -11.0 mm" if fault == "missing" else f"{files[90].name} is cut short"
-    with pytest.raises(InputError, match=f"{place}.*masseter"):
-        segmenter(tmp_path)
+    spoil(files[80])
+    place = f"missing between {files[79].name} at -21.0 mm" if fault == "missing" else f"{files[80].name} is cut short"
+    verdicts = segmenter(tmp_path).verdicts
+    assert (verdicts["masseter_left"].kind, verdicts["lateral_pterygoid_left"].kind) == ("cut", "measured")
+    assert place in verdicts["masseter_left"].reason
 
 
 @pytest.mark.parametrize(

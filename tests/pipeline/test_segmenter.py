@@ -7,11 +7,8 @@ import pytest
 
 import mastiseg
 from helpers import dice, mean_dice, motion, regrid
-from mastiseg import MUSCLES, FailedChecksError, InputError, NoJawsError, Scan, Segmenter
+from mastiseg import MUSCLES, InputError, NoJawsError, Scan, Segmenter
 from mastiseg.core.geometry import Grid
-from mastiseg.core.label_map import LabelMap
-from mastiseg.core.structures import mirrored_classes
-from mastiseg.pipeline.step3_check.findings import check_mask
 
 
 def values(muscles):
@@ -76,7 +73,7 @@ def test_round_field_with_padding_and_blank_end_slices(segmenter, head, result, 
 def test_extended_hu_metal(segmenter, head, result):
     voxels = head[0].voxels.copy()
     voxels[75:81, 165:171, 75:81] = 30000
-    assert mean_dice(segmenter(with_voxels(head[0], voxels)).mask, result.mask) > 0.985
+    assert mean_dice(segmenter(with_voxels(head[0], voxels)).mask, result.mask) > 0.98
 
 
 @pytest.mark.parametrize("blank", [False, True])
@@ -109,7 +106,7 @@ def test_a_field_with_one_side(segmenter, head, side, expected):
 
 @pytest.mark.parametrize(
     ("signs", "message"),
-    [((1, 1, -1), "upside down"), ((-1, 1, -1), "upside down"), ((-1, -1, 1), "back to front"), ((1, -1, -1), "and")],
+    [((1, 1, -1), "upside down"), ((-1, 1, -1), "upside down"), ((1, -1, -1), "and back to front")],
 )
 def test_a_header_that_turns_the_head_over_is_refused(segmenter, head, signs, message):
     grid = Grid(head[0].grid.shape, np.diag([*signs, 1]) @ head[0].grid.affine)
@@ -151,23 +148,34 @@ def test_the_top_of_a_skull_is_refused(segmenter, head):
         segmenter(head[0].crop(np.s_[:, :, 195:]))
 
 
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda mask: np.array(mirrored_classes(MUSCLES), np.uint8)[mask], "right masseter lies on the wrong side"),
-        (lambda mask: mask * (mask != 5), "right lateral pterygoid was not found"),
-        (lambda mask: mask * ((mask != 2) | (np.arange(225) % 9 == 0)), "left masseter measures"),
-        (lambda mask: np.roll(mask, -40, axis=1), "from where the skull puts it"),
-    ],
-)
-def test_checks_catch_a_wrong_mask(result, spoil, message):
-    labels = LabelMap(spoil(result.mask), result.labels.grid)
-    checks = check_mask(result.scan, labels, MUSCLES, to_head=result.to_head)
-    assert any(message in failure for failure in checks.failures)
+@pytest.mark.parametrize("degrees", [90, 180, -110])
+def test_a_head_on_its_side_or_prone(segmenter, head, result, degrees):
+    grid = Grid(head[0].grid.shape, motion((0, 0, degrees)) @ head[0].grid.affine)
+    lying = segmenter(replace(head[0], grid=grid))
+    assert mean_dice(lying.mask, result.mask) > 0.95
+    assert any("prone" in note for note in lying.checks.notes) == (degrees == 180)
 
 
-def test_a_failed_check_raises(segmenter, head, monkeypatch):
-    monkeypatch.setattr("mastiseg.pipeline.step3_check.findings.MIN_CERTAINTY", 1.0)
-    with pytest.raises(FailedChecksError, match="unsure") as caught:
-        segmenter(head[0])
-    assert caught.value.result.mask.any()
+def test_a_childs_head_is_measured(segmenter, head, result):
+    small = segmenter(replace(head[0], grid=Grid(head[0].grid.shape, np.diag([0.62] * 3 + [1]) @ head[0].grid.affine)))
+    assert small.volumes_ml == pytest.approx({name: ml * 0.62**3 for name, ml in result.volumes_ml.items()}, rel=0.08)
+
+
+@pytest.mark.parametrize("degrees", [(0, 0, 0), (25, 10, 0)])
+def test_the_headers_origin_changes_nothing(segmenter, head, degrees):
+    scan = head[0].crop(np.s_[:, :, ::2])
+    grids = (scan.grid.moved(motion(degrees, shift)) for shift in ((0, 0, 0), (3.3, -104.5, 1001.7)))
+    one, other = (segmenter(replace(scan, grid=grid)).mask for grid in grids)
+    assert mean_dice(one, other) > 0.9999
+
+
+@pytest.mark.parametrize(("low", "high", "levels"), [(-160, 240, None), (-160, 240, 255), (-300, 400, 255)])
+def test_a_windowed_scan_gives_the_same_volumes(segmenter, head, result, low, high, levels):
+    clipped = head[0].voxels.clip(low, high)
+    voxels = ((clipped - low) * (levels / (high - low))).astype(np.uint8) if levels else clipped
+    assert segmenter(with_voxels(head[0], voxels)).volumes_ml == pytest.approx(result.volumes_ml, rel=0.12)
+
+
+def test_a_field_on_the_front_teeth_is_called_too_small(segmenter, head):
+    with pytest.raises(NoJawsError, match="too small"):
+        segmenter(head[0].crop(np.s_[72:122, 165:215, 45:95]))

@@ -15,8 +15,9 @@ from ...core.structures import Muscle
 from ...io.read.labels import read_labels
 from ...io.read.names import case_name
 from ...io.write.to_text import renew_csv, write_csv
-from ...pipeline.cohort.case_folder import read_record, verdicts_of
+from ...pipeline.cohort.case_folder import read_record
 from ...pipeline.cohort.given import read_given, write_given
+from ...pipeline.cohort.records import verdicts_of
 from ...pipeline.step3_check.findings import WRONG_SIDE, on_the_wrong_side
 from ...pipeline.step5_report.pages import write_page
 from ...pipeline.step5_report.plots import new_plot, save_plot

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import Literal, Protocol
@@ -11,9 +12,11 @@ from ...core.errors import OutputError
 from ...core.options import Options
 from ...core.scan import Scan
 from ...core.segmentation import Checks, Segmentation
-from .case_folder import CaseFolder, scan_fingerprint, verdicts_of
-from .case_parts import describe_scan, is_shipped, require_formats_possible, wanted_parts, write_parts
+from ...io.read.labels import on_grid, read_labels
+from .case_folder import CaseFolder, scan_fingerprint
+from .case_parts import describe_scan, require_formats_possible, wanted_parts, write_parts
 from .inputs import stamp_of
+from .records import as_recorded, is_shipped, verdicts_of
 from .summary import CaseOutcome
 
 
@@ -46,6 +49,7 @@ def segment_case(
     )
     require_formats_possible(scan, options)
     result = method.outline(scan)
+    result = _with_stored_mask(result, folder) if old else result
     seconds = perf_counter() - started
     parts = wanted_parts(options, any_trusted=bool(result.trusted.boxes), any_doubtful=not result.checks.passed)
     shipped = is_shipped(method.settings)
@@ -69,6 +73,14 @@ def segment_case(
         "done",
         "; ".join([*used, f"checks {result.checks.outcome}", *result.checks.failures, *result.checks.notes]),
     )
+
+
+def _with_stored_mask(result: Segmentation, folder: CaseFolder) -> Segmentation:
+    """New outputs must match the mask that is there, which another release or device may have drawn a little apart."""
+    stored = folder.path / f"{folder.name}_seg{'_doubtful' * ('doubtful' in folder.record['files'])}.nii.gz"
+    if not stored.is_file():
+        return result
+    return as_recorded(replace(result, labels=on_grid(read_labels(stored), result.scan.grid)), folder.record)
 
 
 def _require_uncorrected(folder: CaseFolder) -> None:

@@ -13,9 +13,8 @@ from isal import isal_zlib
 from ...core.errors import OutputError
 from ...core.files import PARTIAL_PREFIX, sha256
 from ...core.scan import Scan
-from ...core.segmentation import Verdict
-from ...core.structures import MUSCLES, Muscle
 from ...io.write.to_text import write_json
+from .records import same_method
 
 RECORD_NAME = "record.json"
 RECORD_FORMAT = 1
@@ -44,7 +43,7 @@ class CaseFolder:
         """Refuse to go on if the folder holds the result of another scan or, where it matters, another model."""
         if self.record and self.record["scan"]["fingerprint"] != scan:
             raise OutputError(f"{self.path} holds the result of another scan; {_ASK}")
-        if self.record and method is not None and self.record["method"] != method:
+        if self.record and method is not None and not same_method(self.record["method"], method):
             raise OutputError(f"{self.path} holds a result made with other weights or settings; {_ASK}")
 
     def has(self, part: str) -> bool:
@@ -115,29 +114,3 @@ def read_record(folder: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         return {}
     return record if isinstance(record, dict) and record.get("format") == RECORD_FORMAT else {}
-
-
-def verdicts_of(record: dict[str, Any]) -> dict[Muscle, Verdict]:
-    """The verdicts in a case's record. 0.2.0 judged a case as a whole, so its muscles share that outcome."""
-    checks = record["checks"]
-    if "verdicts" in checks:
-        return {
-            muscle: Verdict(**checks["verdicts"][muscle.name])
-            for muscle in MUSCLES
-            if muscle.name in checks["verdicts"]
-        }
-    outlined = record.get("certainty") or {row["muscle"] for row in record["measurements"] if row["visible_volume_ml"]}
-    looked_for = {*outlined, *(row["muscle"] for row in record["measurements"])}
-    verdicts = {}
-    for muscle in (each for each in MUSCLES if each.name in looked_for):
-        if checks["failures"]:
-            verdicts[muscle] = Verdict("doubtful", "the case failed its checks")
-        elif muscle.name in checks["cut"]:
-            verdicts[muscle] = Verdict("cut", "cut by the field of view", "cut")
-        else:
-            verdicts[muscle] = (
-                Verdict("measured")
-                if muscle.name in outlined
-                else Verdict("absent", "outside the field of view", "outside")
-            )
-    return verdicts

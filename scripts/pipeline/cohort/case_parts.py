@@ -3,12 +3,10 @@
 import logging
 from collections.abc import Collection
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.files import SHIPPED_WEIGHTS, sha256
 from ...core.options import DICOM_FORMATS, Options
 from ...core.scan import Scan, Series
 from ...core.segmentation import Segmentation
@@ -93,16 +91,6 @@ def describe_scan(result: Segmentation, path: Path, fingerprint: str, stamp: str
         "series": scan.series.description if scan.series else None,
         "conventional_ct": result.true_hu,
     }
-
-
-def is_shipped(method: dict[str, object]) -> bool:
-    """Whether a method's settings are those of the shipped weights, whose limits the report then states."""
-    return method.get("weights_sha256") == _shipped_sha256()
-
-
-@cache
-def _shipped_sha256() -> str:
-    return sha256(SHIPPED_WEIGHTS)
 
 
 def _write_format(

@@ -6,13 +6,14 @@ from typing import Any
 
 from ...core.errors import OutputError, naming
 from ...core.options import Options
-from ...core.segmentation import Checks, Segmentation
+from ...core.segmentation import Segmentation
 from ...io.read.labels import read_labels
 from ...io.read.names import case_name
 from ...io.read.scans import read_scan
 from ..segmenter import Segmenter
-from .case_folder import CaseFolder, scan_fingerprint, verdicts_of
-from .case_parts import describe_scan, is_shipped, require_formats_possible, wanted_parts, write_parts
+from .case_folder import CaseFolder, scan_fingerprint
+from .case_parts import describe_scan, require_formats_possible, wanted_parts, write_parts
+from .records import as_recorded, is_shipped
 from .summary import write_summary
 
 
@@ -43,7 +44,7 @@ def write_given(
     if earlier and not options.overwrite:
         result = replace(result, scan=result.scan.marked_conventional(earlier["scan"]["conventional_ct"]))
     uncorrected = bool(earlier) and folder.holds_models_mask(mask)
-    result = _as_the_model_left_it(result, earlier) if uncorrected else result
+    result = as_recorded(result, earlier) if uncorrected else result
     with naming(scan), folder.staging() as staging:
         require_formats_possible(result.scan, options)
         parts, shipped = (
@@ -58,10 +59,3 @@ def write_given(
         folder.commit(staging, record, keep_others=bool(earlier), overwrite=options.overwrite)
     write_summary(output, [], measure=options.measure, report=options.report)
     return result, folder.path
-
-
-def _as_the_model_left_it(result: Segmentation, record: dict[str, Any]) -> Segmentation:
-    """The result of the model's own mask, with what the record knows and the file does not."""
-    verdicts = verdicts_of(record)
-    certainty = {muscle: record["certainty"][muscle.name] for muscle in verdicts if muscle.name in record["certainty"]}
-    return replace(result, checks=Checks(verdicts, result.checks.remarks), certainty=certainty, automatic=True)

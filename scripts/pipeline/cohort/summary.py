@@ -8,8 +8,9 @@ from typing import Any, Literal
 from ...io.write.to_text import renew_csv, write_csv
 from ..step4_measure.measurements import Measurement
 from ..step5_report.pages import write_page
-from .case_folder import read_record, verdicts_of
+from .case_folder import read_record
 from .case_parts import THUMBNAIL_NAME
+from .records import verdicts_of
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,14 @@ from ...core.label_map import LabelMap
 from ...core.scan import Scan
 from ...core.structures import Muscle
 from ..step1_locate.intensity import IntensityScale, estimate_intensity_scale
+from ..step1_locate.pose import head_axes
 from .borders import Border, border_of
 
 MIN_CUT_MM2 = 30.0
 """A muscle is cut if this much of its surface lies against what is not scan."""
 
 _REACH_MM = 2.0
+_SKIN_MM = 4.0
 _COARSE_MM = 2.5
 """A step longer than this can go from a muscle to the air beyond the skin, so only the scan's own end counts."""
 _FAT_RANGE_HU = (-200.0, -10.0)
@@ -75,6 +77,11 @@ class FieldOfView:
         beyond = self.is_beyond(probes[0]) | self.is_beyond(probes[1])
         # Under thin skin the air is as near as that, but fat lies between.
         empty = self.is_empty(probes[0]) | (self.is_empty(probes[1]) & ~self._reads_as_fat(probes[0]))
+        if to_head is not None and self.scale and self.scale.floor is not None:
+            # A window's floor swallows thin skin, so there a muscle's outer face may meet it without being cut.
+            outwards_mm = head_axes(to_head)[:, 0] * _SKIN_MM * (1 if muscle.side == "right" else -1)
+            beside = self.scan.grid.to_index(self.scan.grid.to_patient(border.starts) + outwards_mm)
+            empty &= ~self.is_empty(beside.round().astype(int))
         if to_head is None and np.mean(beyond | empty) > _ALL_ROUND_SHARE:  # An even background, as in a drawing.
             touching = self._off_the_array(probes[1])
         else:
