@@ -13,7 +13,7 @@ _FORMAT_1_FINDER = Part(
 
 
 def from_format_1(state: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Format 1 has the same kernels under the same names, and a tensor for each fact of its description."""
+    """Format 1 has the same kernels, under a prefix for each network, and a tensor for each fact of its description."""
     classes = int(state["classes"])
     arguments = {"out_channels": classes, "widths": state["widths"].tolist()}
     network = ("RSUNet", "UNetPair")[state["architecture"]]

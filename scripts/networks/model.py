@@ -23,6 +23,9 @@ LANDMARK_PRIOR_LOGIT = -6.0
 class MuscleModel(nn.Module):
     """The networks of a description. Calling it gives the outliner's logits for a scaled (batch, 1, x, y, z) image.
 
+    In its state dict the outliner's keys have no prefix, so that they also load into the bare network: that is what
+    ``monai.bundle.load`` builds from the training config, and it would leave it random without a word.
+
     Args:
         networks: those of the description's parts that exist already; the others get fresh weights.
     """
@@ -35,6 +38,7 @@ class MuscleModel(nn.Module):
         for name, part in about.parts.items():
             given = (networks or {}).get(name)
             self.add_module(name, build_network(part.network, part.arguments) if given is None else given)
+        self.register_state_dict_post_hook(_without_outliner_prefix)
         for kernel in (each for each in self.parameters() if each.ndim == 5):
             kernel.data = kernel.data.contiguous(memory_format=torch.channels_last_3d)
 
@@ -49,7 +53,15 @@ class MuscleModel(nn.Module):
         theirs = state_dict.get(f"{prefix}description")
         if theirs is None or not torch.equal(theirs.cpu(), encoded(self.about)):
             raise WeightsError("these weights describe another model than the config's; name them under weights")
+        for key in [key.removeprefix(prefix) for key in state_dict if key.startswith(prefix)]:
+            if key.partition(".")[0] not in (*self._buffers, *self._modules):
+                state_dict[f"{prefix}outliner.{key}"] = state_dict.pop(prefix + key)
         super()._load_from_state_dict(state_dict, prefix, *others)
+
+
+def _without_outliner_prefix(model: nn.Module, state_dict: dict[str, Any], prefix: str, metadata: Any) -> None:
+    for key in [key for key in state_dict if key.startswith(f"{prefix}outliner.")]:
+        state_dict[prefix + key.removeprefix(f"{prefix}outliner.")] = state_dict.pop(key)
 
 
 def encoded(about: Description) -> Tensor:

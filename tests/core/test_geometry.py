@@ -115,4 +115,4 @@ def test_names(name, value):
 
 
 def test_mirror_swaps_sides():
-    assert mirrored_classes(MUSCLES) == (0, 2, 1, 4, 3, 6, 5, 8, 7)
+    assert mirrored_classes(MUSCLES) == [0, 2, 1, 4, 3, 6, 5, 8, 7]

@@ -53,7 +53,7 @@ torch.save(load({NAME!r}, bundle_dir={str(bundle.parent)!r}).state_dict(), "load
 """
     python("-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(bundle)})
     trained, image = load_model(), torch.rand(1, 1, 32, 32, 32)
-    torch.testing.assert_close(torch.load(tmp_path / "loaded.pt"), trained.state_dict())
+    torch.testing.assert_close(torch.load(tmp_path / "loaded.pt"), trained.outliner.state_dict())
     torch.testing.assert_close(torch.jit.load(tmp_path / "model.ts").eval()(image), trained(image))
 
 

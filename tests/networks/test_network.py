@@ -59,7 +59,7 @@ class Payload:
             "do not fit",
         ),
         (lambda state: state | {"format_version": torch.tensor(99)}, "newer mastiseg"),
-        (lambda state: state | {"outliner.head.bias": state["outliner.head.bias"] * torch.nan}, "NaN"),
+        (lambda state: state | {"head.bias": state["head.bias"] * torch.nan}, "NaN"),
         (lambda state: described(state, structures=["tongue"]), "outlines 'tongue'"),
         (lambda state: described(state, network="builtins.print", arguments={"end": "ran"}), "neither mastiseg's nor"),
         (lambda state: described(state, network="Transchex", arguments={}), "can load other files"),

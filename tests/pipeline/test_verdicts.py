@@ -113,8 +113,8 @@ def test_what_is_not_scan_cuts_the_muscles_that_run_into_it(result, blanked, cut
 
 
 def test_a_field_that_leaves_out_the_insertion_cuts_a_muscle_that_stops_short_of_it(result):
-    outside = np.hypot(X - 96, Y - 140) > 62
-    mask = result.mask * ((result.mask == 5) & (np.hypot(X - 96, Y - 140) < 57) | (result.mask == 7))
+    outside = np.hypot(X - 96, Y - 140) > 57
+    mask = result.mask * ((result.mask == 5) & (np.hypot(X - 96, Y - 140) < 53) | (result.mask == 7))
     found = verdicts(result, voxels=np.where(outside, -1000, result.scan.voxels), mask=mask.astype(np.uint8))
     assert (found[5].kind, found[7].kind) == ("cut", "measured")
 

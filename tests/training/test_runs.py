@@ -201,6 +201,7 @@ def test_two_processes_end_with_the_same_weights_and_one_writes(dataset, tmp_pat
         "from mastiseg.interfaces.bundle.workflow import parse_config\n"
         "rank = os.environ['RANK']\n"
         "settings = dict(dataset_dir=sys.argv[1], output_dir=f'run{rank}', epochs=1, epoch_length=3, simulations=0)\n"
+        "settings['cache_dir'] = 'cache'\n"
         "parser = parse_config(['train.json', 'multi_gpu_train.json'], settings | dict(patch_size=[32] * 3))\n"
         "parser.get_parsed_content('run')\n"
         "seen = parser.get_parsed_content('train#trainer').state.batch['image']\n"

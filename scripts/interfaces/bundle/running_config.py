@@ -13,7 +13,7 @@ from ...core.options import require_known
 _PACKAGE = __name__.partition(".")[0]
 _MONAI_IDS = {"_meta_", "initialize", "finalize", "finalize_ops", "tracking_uri", "experiment_name", "run_name"}
 _SECTIONS = ("train", "validate")
-_PLACES = re.compile(r"@(output_dir|bundle_root|device|torch_device|rank|cases|host_weights)\b")
+_PLACES = re.compile(r"@(output_dir|cache_dir|bundle_root|device|torch_device|rank|cases|host_weights)\b")
 _UNRESOLVED = object()
 
 

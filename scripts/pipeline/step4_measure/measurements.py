@@ -50,7 +50,7 @@ def measure_muscles(result: Segmentation, shapes: dict[Muscle, Shape]) -> list[M
             checks="failed" if verdict.kind == "doubtful" else "passed",
             verdict=verdict.kind,
             reason=verdict.reason,
-            certainty=result.certainty.get(muscle),
+            certainty=round(result.certainty[muscle], 3) if muscle in result.certainty else None,
         )
         if muscle in whole:
             row = _with_morphology(row, whole[muscle], result.to_head)
