@@ -50,7 +50,6 @@ class Description:
     """Whether the outliner's input is first brought to HU from the scan's own content."""
     outliner: Part
     finder: Part
-    landmarker: Part | None = None
 
     @property
     def parts(self) -> dict[str, Part]:

@@ -31,12 +31,6 @@ class RunnableModel:
     def finder(self) -> Network:
         return runnable(self._model.get_submodule("finder"), self.about.finder, self.device)
 
-    @cached_property
-    def landmarker(self) -> Network | None:
-        """It answers once for each 2 x 2 x 2 block."""
-        part = self.about.landmarker
-        return runnable(self._model.get_submodule("landmarker"), part, self.device) if part else None
-
 
 def runnable(network: nn.Module, part: Part, device: torch.device) -> Network:
     """A copy of a network. Ours have their normalisation folded away, and kernels in the fast number format."""

@@ -14,10 +14,6 @@ FORMAT_VERSION = 2
 
 FINDER_UNIT_MM = 50.0
 """The finder gives the logit of being near a muscle, then head coordinates in this unit."""
-LANDMARK_UNIT_MM = 10.0
-"""For each landmark, the landmarker gives the logit of being near it, then the way to it in this unit."""
-LANDMARK_PRIOR_LOGIT = -6.0
-"""Added to those logits, since nearly all blocks are far from a landmark."""
 
 
 class MuscleModel(nn.Module):

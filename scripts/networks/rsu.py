@@ -51,16 +51,13 @@ class RSUNet(nn.Module):
     Each 2 x 2 x 2 block of the input becomes eight channels of one voxel, and the head undoes that.
     So the network sees and answers at full resolution for an eighth of the arithmetic.
     The input is (batch, 1, x, y, z) with even sizes.
-    With ``blockwise`` it answers once for each block, at half the resolution.
     """
 
-    def __init__(
-        self, out_channels: int, widths: Sequence[int], inner_widths: Sequence[int], blockwise: bool = False
-    ) -> None:
+    def __init__(self, out_channels: int, widths: Sequence[int], inner_widths: Sequence[int]) -> None:
         super().__init__()
         if len(widths) != len(inner_widths) or len(widths) < 2:
             raise SettingError(f"widths and inner_widths need an entry for each stage, not {widths} and {inner_widths}")
-        stages, self.blockwise = len(widths), blockwise
+        stages = len(widths)
         inputs = [8, *widths]
         self.encoders = nn.ModuleList(
             RSU(inputs[stage], inner_widths[stage], widths[stage], stages - stage) for stage in range(stages)
@@ -69,7 +66,7 @@ class RSUNet(nn.Module):
             _Decoder(widths[stage + 1], inner_widths[stage], widths[stage], stages - stage, out_channels)
             for stage in reversed(range(stages - 1))
         )
-        self.head = nn.Conv3d(2 * widths[0], out_channels if blockwise else 8 * out_channels, 1)
+        self.head = nn.Conv3d(2 * widths[0], 8 * out_channels, 1)
 
     def forward(self, image: Tensor, corner: int | None = None) -> Tensor | list[Tensor]:
         """The output, or ``at_corner`` of it; in training, a list of it and the coarser stages' outputs."""
@@ -92,8 +89,6 @@ class RSUNet(nn.Module):
         return output
 
     def _answer(self, features: Tensor, corner: int | None) -> Tensor:
-        if self.blockwise:
-            return self.head(features)
         if corner is not None:
             weight, bias = self.head.weight, self.head.bias
             assert bias is not None

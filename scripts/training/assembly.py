@@ -34,7 +34,7 @@ def assemble_model(
     """The model ``start``, with one part to be trained and the others kept.
 
     Args:
-        part: ``outliner``, ``finder`` or ``landmarker``.
+        part: ``outliner`` or ``finder``.
         network: that part, with fresh weights, as made from ``arguments``.
         finetune: whether the part goes on from that of ``start`` instead.
         preprocessing: the training transforms, whose intensity window inference must repeat.
@@ -45,7 +45,7 @@ def assemble_model(
         about = replace(
             about, structures=[muscle.name for muscle in muscle_set(muscles)], calibrate=as_flag("calibrate", calibrate)
         )
-    if finetune and part in start.about.parts:
+    if finetune:
         earlier = start.about.parts[part]
         _require_same_or_default(trained, earlier, part)
         network = start.get_submodule(part)
@@ -96,7 +96,7 @@ def _require_same_or_default(wanted: Part, earlier: Part, part: str) -> None:
     def shape(each: Part) -> tuple[str, dict[str, Any]]:
         return each.network, {**each.arguments, "out_channels": None}
 
-    if shape(wanted) != shape(earlier) and shape(wanted) != shape(load_model().about.parts.get(part, wanted)):
+    if shape(wanted) != shape(earlier) and shape(wanted) != shape(load_model().about.parts[part]):
         raise SettingError(
             f"network_def cannot be changed with finetune: those weights are of {earlier.network} {earlier.arguments}"
         )

@@ -1,11 +1,9 @@
 """Where patches come from."""
 
-import numpy as np
 import pytest
 import torch
 from monai.transforms import Compose, RandRotated, RandSpatialCropd, RandZoomd
 
-from mastiseg.core.geometry import Grid
 from mastiseg.interfaces.bundle.workflow import parse_config
 from mastiseg.networks.rsu import RSUNet
 from mastiseg.training.data.dataset import PreparedCase
@@ -61,18 +59,6 @@ def test_the_mode_of_a_lazy_transform_takes_effect(head):
     nearest, linear = (drawn(volume, 0, ResamplePatchd(), mode=mode)["image"] for mode in ("nearest", "bilinear"))
     assert torch.equal(nearest, nearest.round())
     assert not torch.equal(linear, linear.round())
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_landmark_follows_its_voxel_through_a_warp(seed):
-    grid = Grid((100,) * 3, np.diag([-1.0, 1, 1, 1]))
-    image = 1000 * np.exp(-((np.indices(grid.shape).T - [50, 47, 55]) ** 2).sum(-1).T / 8)
-    point_mm = grid.to_patient([[50, 47, 55]])
-    volume = Volume(image.astype(np.int16), np.ones(grid.shape, np.uint8), grid, point_mm, None, point_mm)
-    patch = drawn(volume, seed, ResamplePatchd(warps=[(40, 6)]))
-    weights = patch["image"][0].clamp(min=0).numpy()
-    centre = [np.average(axis, weights=weights) for axis in np.indices(weights.shape)]
-    np.testing.assert_allclose(patch["landmarks"][0], centre, atol=0.2)
 
 
 def test_workers_draw_streams_of_their_own(part):

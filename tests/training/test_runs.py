@@ -137,12 +137,11 @@ def test_the_clip_range_from_the_foreground_holds_fat_and_bone(dataset, tmp_path
 
 
 def changed_parts(one, other):
-    def probe(model, part):
-        return (
-            next(model.get_submodule(part).parameters()).flatten()[:50].tolist() if part in model.about.parts else None
-        )
-
-    return {part for part in ("outliner", "finder", "landmarker") if probe(one, part) != probe(other, part)}
+    return {
+        p
+        for p in ("outliner", "finder")
+        if not torch.equal(*(next(m.get_submodule(p).parameters()) for m in (one, other)))
+    }
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from .from_json import read_json
 from .names import case_name, visible_children
 
 Record = dict[str, Any]
-"""``image`` and ``label`` paths, and optionally ``patient``, ``label_names``, ``landmarks`` and ``validation``."""
+"""``image`` and ``label`` paths, and optionally ``patient``, ``label_names`` and ``validation``."""
 
 _FOLDERS = {"training": "Tr", "test": "Ts"}
 
@@ -76,10 +76,6 @@ def _record(entry: Any, listing: Path) -> Record:
     if not isinstance(entry, dict) or not all(isinstance(entry.get(key), str) for key in ("image", "label")):
         raise InputError(f"{listing}: every case needs an 'image' and a 'label' path, but one is {entry!r}")
     paths = {key: str(listing.parent / entry[key].strip().replace("\\", "/")) for key in ("image", "label")}
-    landmarks = entry.get("landmarks")
-    usual = listing.parent / "landmarks" / f"{name_of(paths)}.json"
-    if landmarks or usual.is_file():
-        paths["landmarks"] = str(listing.parent / str(landmarks) if landmarks else usual)
     return paths | {key: entry[key] for key in ("patient", "label_names") if entry.get(key) is not None}
 
 

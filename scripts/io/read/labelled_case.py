@@ -1,7 +1,6 @@
 """Reading one case of a dataset."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from ...core.scan import Scan
 from ...core.structures import MUSCLES
 from .datasets import Record
 from .labels import IGNORE_NAME, read_labels
-from .landmark_files import read_landmarks
 from .scans import read_scan
 
 
@@ -22,7 +20,6 @@ class LabelledCase:
     labels: LabelMap
     ignored: tuple[np.ndarray, Grid] | None = None
     """Where nobody outlined, so that nothing is to be learned or judged there."""
-    landmarks_mm: np.ndarray | None = None
 
     def ignored_on(self, grid: Grid) -> np.ndarray:
         return resample(*self.ignored, grid) > 0.5 if self.ignored else np.zeros(grid.shape, bool)
@@ -39,5 +36,4 @@ def read_labelled_case(record: Record, ignore_label: int | None = None) -> Label
     if values := [int(value) for value, name in names.items() if name == IGNORE_NAME]:
         stored = read_scan(record["label"])
         ignored = (np.isin(stored.voxels, values), stored.grid)
-    landmarks_mm = read_landmarks(Path(record["landmarks"])) if "landmarks" in record else None
-    return LabelledCase(scan, labels, ignored, landmarks_mm)
+    return LabelledCase(scan, labels, ignored)

@@ -21,7 +21,7 @@ def store_volume(folder: Path, volume: Volume) -> None:
     for name, array in (("image", volume.image), ("label", volume.label)):
         with atomic(folder / f"{name}.npy") as partial, partial.open("wb") as stream:
             np.save(stream, array)
-    small = {"points_mm": volume.points_mm, "to_head": volume.to_head, "landmarks_mm": volume.landmarks_mm}
+    small = {"points_mm": volume.points_mm, "to_head": volume.to_head}
     facts = {name: array for name, array in small.items() if array is not None}
     content = digest(volume.image, volume.label, *facts.values())
     with atomic(folder / _FACTS_NAME) as partial, partial.open("wb") as stream:

@@ -34,7 +34,6 @@ class Volume:
     """Where patches may be centred: as many points for each label value."""
     to_head: np.ndarray | None = None
     """The matrix from patient space to the head's own frame, where the finder is being trained."""
-    landmarks_mm: np.ndarray | None = None
 
     @classmethod
     def of(cls, image_hu: np.ndarray, label: np.ndarray, grid: Grid) -> "Volume":

@@ -29,7 +29,7 @@ class OneVoxelPerBlock(PrepareBatch):
     """
 
     def __init__(self, *, network: nn.Module) -> None:
-        self.applies = isinstance(network, RSUNet) and not network.blockwise
+        self.applies = isinstance(network, RSUNet)
 
     def __call__(self, batchdata: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
         image, label = (batchdata[key].to(device, non_blocking=non_blocking) for key in ("image", "label"))

@@ -82,13 +82,7 @@ def simulated_case(case: LabelledCase, *, seed: int, device: torch.device | str 
     """A case as a simulated CBCT shows it."""
     cbct = simulate_cbct(case.scan, case.labels, seed=seed, device=device)
     ignored = case.ignored and (case.ignored[0], case.ignored[1].moved(cbct.from_ct))
-    landmarks_mm = None
-    if case.landmarks_mm is not None:
-        landmarks_mm = transform(cbct.from_ct, case.landmarks_mm)
-        radius_mm, _, half_height_mm = cbct.scan.grid.corners_mm().max(axis=0)
-        x, y, z = landmarks_mm.T
-        landmarks_mm[(np.hypot(x, y) > radius_mm) | (np.abs(z) > half_height_mm)] = np.nan
-    return LabelledCase(cbct.scan, cbct.labels, ignored, landmarks_mm)
+    return LabelledCase(cbct.scan, cbct.labels, ignored)
 
 
 def _centred_grid(extent_mm: tuple[float, float, float], voxel_mm: float) -> Grid:

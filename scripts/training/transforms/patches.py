@@ -12,7 +12,6 @@ import torch
 from monai.data import MetaTensor
 from monai.transforms import LazyTransform, Randomizable, Transform
 from monai.utils import LazyAttr, TraceKeys
-from scipy.ndimage import map_coordinates
 from torch import Tensor
 
 from ...core.errors import SettingError
@@ -88,7 +87,7 @@ class ResamplePatchd(_Lazy):
     """Apply the pending operations of ``image`` and ``label``, several times as fast as MONAI does.
 
     What lies beyond the scan is air. If the case knows its head's pose, ``head_mm`` (3, x, y, z) gives each voxel's
-    place in the head; if it has landmarks, ``landmarks`` gives their indices in the patch.
+    place in the head.
 
     Args:
         warps: smooth random displacements, each as (distance between knots, greatest standard deviation) in mm.
@@ -122,8 +121,6 @@ class ResamplePatchd(_Lazy):
         }
         if volume.to_head is not None:
             patch["head_mm"] = spread(transform(volume.to_head, knots_mm), grid.shape, device)
-        if volume.landmarks_mm is not None:
-            patch["landmarks"] = _indices_of(volume.landmarks_mm, knots_mm, grid)
         return patch
 
     def _knots_mm(self, grid: Grid) -> np.ndarray:
@@ -182,18 +179,3 @@ def _require_modes(image: MetaTensor, key: str, allowed: set[str]) -> None:
     if others := set(_modes(image)) - allowed:
         choices = "nearest" if allowed == _NEAREST_MODES else "bilinear or nearest"
         raise SettingError(f"the mode of {key} in train#place must be {choices}, not {min(others)}")
-
-
-def _indices_of(points_mm: np.ndarray, knots_mm: np.ndarray, grid: Grid) -> np.ndarray:
-    """Where points lie in a warped patch. The warp is small and smooth, so a few corrections undo it."""
-    knot_grid = Grid(
-        knots_mm.shape[:3],
-        grid.affine @ np.diag([*(np.subtract(grid.shape, 1) / np.subtract(knots_mm.shape[:3], 1)), 1]),
-    )
-    shifts_mm = knots_mm - knot_grid.to_patient(np.moveaxis(np.indices(knot_grid.shape), 0, -1))
-    unwarped_mm = known_mm = np.nan_to_num(points_mm)
-    for _ in range(6):
-        at = knot_grid.to_index(unwarped_mm).T
-        there = [map_coordinates(shifts_mm[..., axis], at, order=1, mode="nearest") for axis in range(3)]
-        unwarped_mm = known_mm - np.transpose(there)
-    return np.where(np.isnan(points_mm), np.nan, grid.to_index(unwarped_mm))
