@@ -4,7 +4,7 @@ A CBCT's header claims HU whether or not that is so, so the header is not asked.
 the gain and offset with which the values were stored, except that a clipped scan that still reads as HU is believed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -31,6 +31,8 @@ _MIN_SATURATED_SHARE = 0.025
 _FAT_PERCENTILE = 1.5
 _NEARBY_MM = 3.0
 _LOWEST_FLOOR_HU = -550.0
+_UNDER_THE_FLOOR_HU, _OVER_THE_CEILING_HU = -550.0, 550.0
+"""What clipped voxels are read as. Those that matter lie at an edge, and are only partly air or bone."""
 _MIN_FAT_SHARE = 0.018
 _MAX_SAMPLES = 300_000
 _NOT_FINITE = "it holds NaN or infinite values"
@@ -42,8 +44,8 @@ class IntensityScale:
 
     gain: float = 1.0
     offset: float = 0.0
-    floor: float | None = None
-    """The lowest intensity of a scan that was clipped to a window. It stands for air, and for all else below it."""
+    window: tuple[float, float] | None = None
+    """The lowest and highest stored value of a scan that was clipped. They are read as air and as bone."""
 
     def to_hu(self, scan: Scan, stored: np.ndarray) -> np.ndarray:
         """Some of a scan's stored values, on the common scale."""
@@ -52,6 +54,9 @@ class IntensityScale:
     def resample(self, scan: Scan, target: Grid) -> np.ndarray:
         """The scan on another grid and on the common scale, with air beyond its edge."""
         gain, offset = self.gain * scan.slope, self.gain * scan.intercept + self.offset
+        if self.window:
+            scan = scan.crop(scan.grid.box_around(target.corners_mm(float(target.spacing_mm.max()))))
+            scan = replace(scan, voxels=_unclipped(scan.voxels, self.window, gain, offset))
         air, ceiling = (AIR_HU - offset) / gain, (CEILING_HU - offset) / gain
         limits = (min(air, ceiling), max(air, ceiling))
         values = resample(scan.voxels, scan.grid, target, fill=air, limits=limits)
@@ -60,6 +65,14 @@ class IntensityScale:
         values *= gain
         values += offset
         return values
+
+
+def _unclipped(voxels: np.ndarray, window: tuple[float, float], gain: float, offset: float) -> np.ndarray:
+    values = voxels.astype(np.float32)
+    floor, ceiling = window
+    values[voxels == floor] = (_UNDER_THE_FLOOR_HU - offset) / gain
+    values[voxels == ceiling] = (max(_OVER_THE_CEILING_HU, ceiling * gain + offset) - offset) / gain
+    return values
 
 
 def estimate_intensity_scale(scan: Scan) -> IntensityScale:
@@ -92,8 +105,10 @@ def estimate_intensity_scale(scan: Scan) -> IntensityScale:
 def _window_scale(sample: Scan, ordered: np.ndarray, soft: float) -> IntensityScale | None:
     """The scale of a scan whose bone is clipped, if its air is clipped too, so that fat must give the gain."""
     floor, span = float(ordered[0]), soft - ordered[0]
+    ends = (sample.voxels.min().item(), sample.voxels.max().item())
+    window = ends if sample.slope > 0 else ends[::-1]
     if -SOFT_TISSUE_HU < soft < 3 * SOFT_TISSUE_HU and _LOWEST_FLOOR_HU < floor < 0:
-        return IntensityScale(1.0, SOFT_TISSUE_HU - soft, floor)  # It still has the HU that it was clipped in.
+        return IntensityScale(1.0, SOFT_TISSUE_HU - soft, window)  # It still has the HU that it was clipped in.
     intensities = sample.intensities()
 
     def share_nearby(mask: np.ndarray) -> np.ndarray:
@@ -109,7 +124,7 @@ def _window_scale(sample: Scan, ordered: np.ndarray, soft: float) -> IntensitySc
     fat_share = np.mean((inner > fat) & (inner < fat + 0.4 * (soft - fat)))
     if SOFT_TISSUE_HU - gain * span < _LOWEST_FLOOR_HU or fat_share < _MIN_FAT_SHARE:
         return None
-    return IntensityScale(gain, SOFT_TISSUE_HU - gain * soft, floor)
+    return IntensityScale(gain, SOFT_TISSUE_HU - gain * soft, window)
 
 
 def _tissue_peak(ordered: np.ndarray, low: float) -> float:

@@ -77,9 +77,6 @@ def find_jaws(scan: Scan, model: RunnableModel) -> Jaws:
 def coarse_copy(scan: Scan, scale: IntensityScale, spacing_mm: float) -> tuple[np.ndarray, Grid]:
     """The body and some air around it, on an upright grid, in HU."""
     thin = scan.thinned(spacing_mm / 2)
-    if scale.floor is not None:
-        intensities = thin.intensities()
-        thin = Scan(np.where(intensities <= scale.floor, (AIR_HU - scale.offset) / scale.gain, intensities), thin.grid)
     tilted = rotation_degrees(thin.grid.axes) > 5
     lattice = (
         affine_from(np.eye(3) * spacing_mm, thin.grid.affine[:3, 3])

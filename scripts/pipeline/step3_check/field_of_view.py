@@ -77,7 +77,7 @@ class FieldOfView:
         beyond = self.is_beyond(probes[0]) | self.is_beyond(probes[1])
         # Under thin skin the air is as near as that, but fat lies between.
         empty = self.is_empty(probes[0]) | (self.is_empty(probes[1]) & ~self._reads_as_fat(probes[0]))
-        if to_head is not None and self.scale and self.scale.floor is not None:
+        if to_head is not None and self.scale and self.scale.window:
             # A window's floor swallows thin skin, so there a muscle's outer face may meet it without being cut.
             outwards_mm = head_axes(to_head)[:, 0] * _SKIN_MM * (1 if muscle.side == "right" else -1)
             beside = self.scan.grid.to_index(self.scan.grid.to_patient(border.starts) + outwards_mm)
