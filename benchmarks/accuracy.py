@@ -89,6 +89,25 @@ def real_cbct(data: Path, work: Path) -> None:
         row(f"Gain {gain}, offset {offset}, against as stored", *summary([(segmenter(other).labels, found)]))
 
 
+def hard(data: Path, work: Path) -> None:
+    row = table("Real scan", "Mean Dice", *(muscle.title.capitalize() for muscle in MUSCLES))
+    for name in ("hard/clipped_defaced", "cbct/small_field", "cbct/dental_surgery"):
+        result, labelled = segmenter.outline(read_scan(data / f"{name}.nii.gz")), data / f"{name}_label.nii.gz"
+        dice = summary([(result.labels, read_labels(labelled))])[0] if labelled.exists() else ""
+        row(name, dice, *(verdict.kind for verdict in result.verdicts.values()))
+
+
+def repeat(data: Path, work: Path) -> None:
+    row, rng = table("SD of volume, %", *(muscle.title.capitalize() for muscle in MUSCLES)), np.random.default_rng(0)
+    for name, (scan, _) in test_heads(data).items():
+        volumes_ml = []
+        for _ in range(6):
+            grid = scan.grid.moved(motion(scan.grid, tuple(rng.normal(0, 5, 3)), tuple(rng.normal(0, 3, 3))))
+            moved = Scan(resample(scan.voxels, grid, scan.grid, fill=-1000, average=False), scan.grid)
+            volumes_ml.append(list(segmenter(moved).labels.volumes_ml.values()))
+        row(name, *(f"{each:.1f}" for each in 100 * np.std(volumes_ml, axis=0, ddof=1) / np.mean(volumes_ml, axis=0)))
+
+
 def poses(data: Path, work: Path) -> None:
     row = table("Test CTs", "Scans", "Masseter Dice", "Passed checks", "Swapped sides", "Invented muscles")
     cases: dict[str, list[tuple[Scan, LabelMap]]] = {"Rotated 25°": [], "Half a masseter": [], "One side": []}
@@ -126,7 +145,8 @@ def poses(data: Path, work: Path) -> None:
 def coarse(data: Path, work: Path) -> None:
     results = [segmenter.outline(read_scan(p)) for p in sorted(data.glob("coarse/*")) if int(p.name[8:-7]) % 3 == 0]
     good = sum(result.checks.passed and len(result.labels.boxes) == 8 for result in results)
-    print(f"\n{good} of {len(results)} coarse test scans get eight muscles and pass the checks.")
+    measured = sum(len(result.volumes_ml) for result in results)
+    print(f"\n{good} of {len(results)} coarse test scans get eight muscles and pass; {measured} muscles are measured.")
 
 
 def pair(data: Path, work: Path) -> None:
@@ -186,7 +206,7 @@ def change(data: Path, work: Path) -> None:
             row(name, jaw_mm, *(f"{value:+.1f}" for value in (truth, *found[:2], max(found[2:], key=abs))))
 
 
-PARTS = {part.__name__: part for part in (ct, simulated, real_cbct, poses, coarse, pair, change)}
+PARTS = {part.__name__: part for part in (ct, simulated, real_cbct, hard, repeat, poses, coarse, pair, change)}
 
 
 def main(data: str, work: str = "output/accuracy", only: tuple = tuple(PARTS)) -> None:

@@ -1,8 +1,8 @@
 """The shipped model beside both papers' methods, on a dataset's test cases. It trains the rivals first.
 
-python benchmarks/rivals.py DATASET [--work DIR] [--reference-epochs 6] [--pair-epochs 3]
+python benchmarks/rivals.py DATASET [--work DIR] [--notrain]
 
-The papers' networks get a shortened training; 80 epochs are the reference recipe's full 20,000 iterations.
+With --notrain it takes the runs that are in DIR/reference and DIR/unet_pair.
 """
 
 import time
@@ -18,23 +18,23 @@ from mastiseg.io.read.datasets import find_cases
 from timing import command, table
 
 
-def main(dataset: str, work: str = "output/rivals", reference_epochs: int = 6, pair_epochs: int = 3) -> None:
+def main(dataset: str, work: str = "output/rivals", train: bool = True) -> None:
     data, folder = Path(dataset).resolve(), Path(work).resolve()
     # Each outlines what its paper does.
-    for recipe, epochs, muscles in (("reference", reference_epochs, "masseter"), ("unet_pair", pair_epochs, "all")):
-        settings = ("--recipe", recipe, "--epochs", epochs, "--muscles", muscles)
-        command("mastiseg", "train", data, *settings, "--output", folder / recipe)
+    for recipe, muscles in (("reference", "masseter"), ("unet_pair", "all")):
+        if train:
+            command("mastiseg", "train", data, "--recipe", recipe, "--muscles", muscles, "--output", folder / recipe)
     methods = {
         "Shipped model": (mastiseg.Segmenter, "the default recipe"),
         "Multi-atlas": (lambda: Atlas(data), "the training heads as atlases"),
         "Atlas, average head only": (Atlas, "none"),
         "U-Net pair": (
             lambda: mastiseg.Segmenter(weights=folder / "unet_pair", augment="full"),
-            f"{pair_epochs * 250:,} steps",
+            "its recipe",
         ),
         "Reference recipe": (
             lambda: mastiseg.Segmenter(weights=folder / "reference", augment="none"),
-            f"{reference_epochs * 250:,} steps",
+            "its recipe",
         ),
     }
     row = table("Method", "Mean Dice", "Masseter Dice", "HD95, mm", "Misses", "Time a scan, s", "Training")

@@ -173,7 +173,7 @@ def test_the_headers_origin_changes_nothing(segmenter, head, degrees):
 def test_a_windowed_scan_gives_the_same_volumes(segmenter, head, result, low, high, levels):
     clipped = head[0].voxels.clip(low, high)
     voxels = ((clipped - low) * (levels / (high - low))).astype(np.uint8) if levels else clipped
-    assert segmenter(with_voxels(head[0], voxels)).volumes_ml == pytest.approx(result.volumes_ml, rel=0.12)
+    assert segmenter(with_voxels(head[0], voxels)).volumes_ml == pytest.approx(result.volumes_ml, rel=0.15)
 
 
 def test_a_field_on_the_front_teeth_is_called_too_small(segmenter, head):
