@@ -139,7 +139,7 @@ class Segmentation:
 
     @cached_property
     def true_hu(self) -> bool:
-        """Whether the scan is said to be conventional CT, and its muscles' grey values bear that out."""
+        """Whether the scan is said to be conventional CT, and its muscles' intensities bear that out."""
         labels = self.trusted
         medians = (np.median(self.scan.voxels[box][labels.part(muscle)[0]]) for muscle, box in labels.boxes.items())
         return self.scan.conventional_ct and all(

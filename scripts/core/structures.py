@@ -65,10 +65,11 @@ MUSCLES = (
 KINDS = tuple(dict.fromkeys(muscle.kind for muscle in MUSCLES))
 MUSCLE_SETS = {"all": MUSCLES, "masseter": tuple(muscle for muscle in MUSCLES if muscle.kind == "masseter")}
 
+# The lateral pterygoid ends at the jaw joint, so its first two places are the condyle's outer pole and its back.
 _RIGHT_ENDS_MM = {
     "masseter": ((55, 5, 8), (46, 6, -39), (44, 24, -8), (51, -7, -22)),
     "temporalis": ((56, -10, 62), (38, 9, -8), (46, 23, 42), (62, -28, 45)),
-    "lateral_pterygoid": ((50, -20, 8), (27, 4, 2), (33, 3, 12), (33, 1, -8)),
+    "lateral_pterygoid": ((57, -21, 9), (50, -26, 8), (27, 4, 2), (33, 3, 12), (33, 1, -8)),
     "medial_pterygoid": ((24, 0, -2), (38, -2, -38), (39, -12, -24), (29, 4, -17)),
 }
 _KIND_PATTERNS = {

@@ -51,6 +51,12 @@ def test_the_real_cbct_at_any_gain_and_offset(data, segmenter):
         assert mean_dice(segmenter(other).mask, mask) >= 0.98
 
 
+def test_a_clipped_scan_and_a_small_field(data, segmenter):
+    clipped = segmenter(data / "hard/clipped_defaced.nii.gz")
+    assert mean_dice(clipped.mask, array_of(data / "hard/clipped_defaced_label.nii.gz")) >= 0.87
+    assert {muscle.value for muscle in segmenter(data / "cbct/small_field.nii.gz").checks.cut} >= set(range(1, 7))
+
+
 @pytest.fixture(scope="module")
 def planning_case(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("chus_082")

@@ -153,7 +153,7 @@ def test_a_head_on_its_side_or_prone(segmenter, head, result, degrees):
     grid = Grid(head[0].grid.shape, motion((0, 0, degrees)) @ head[0].grid.affine)
     lying = segmenter(replace(head[0], grid=grid))
     assert mean_dice(lying.mask, result.mask) > 0.95
-    assert any("prone" in note for note in lying.checks.notes) == (degrees == 180)
+    assert ["prone or on its side" in note for note in (*lying.checks.notes, *result.checks.notes)] == [True]
 
 
 def test_a_childs_head_is_measured(segmenter, head, result):

@@ -25,7 +25,7 @@ def train(dataset: str | None = None, *, output: str | None = None, recipe: str 
       --hold-out CASES   cases to validate on, separated by commas, or a share such as 0.2
       --muscles NAME     all, or masseter
       --epochs N         how many times 250 steps
-      --clip-hu auto     take the range of grey values from your labels
+      --clip-hu auto     take the range of intensities from your labels
       --simulations N    how many simulated CBCTs to make of each case
     """
     recipes = {path.stem.removeprefix("train_"): [path.name] for path in CONFIGS.glob("train_*.json")}

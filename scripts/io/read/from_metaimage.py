@@ -24,7 +24,7 @@ def read_metaimage(path: Path) -> Scan:
     try:
         reader.ReadImageInformation()
         if reader.GetDimension() != 3 or reader.GetNumberOfComponents() != 1:
-            raise InputError("it is not one 3D volume of grey values")
+            raise InputError("it is not one 3D volume of intensities")
         if not fields.keys() & {"TransformMatrix", "Orientation", "Rotation"}:
             raise InputError("its header gives no TransformMatrix, so left and right cannot be known")
         steps = np.reshape(reader.GetDirection(), (3, 3)) * reader.GetSpacing()

@@ -33,7 +33,7 @@ def read_nifti(path: Path) -> Scan:
         require_usable_grid(grid)
         stored = image.dataobj
         if stored.dtype.kind not in "iuf":
-            raise InputError("its voxels are colours or complex numbers, not grey values")
+            raise InputError("its voxels are colours or complex numbers, not intensities")
         voxels = _read_bytes(path, stored.offset, grid.size * stored.dtype.itemsize).view(stored.dtype)
     except _READ_ERRORS as error:
         raise InputError(f"it is not a readable NIfTI file ({error})") from error

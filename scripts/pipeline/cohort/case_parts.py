@@ -70,7 +70,7 @@ def write_parts(
     if series and series.regridded and beside:
         write_scan(staging / beside / f"{case}_scan.nii.gz", result.scan)
     if result.scan.conventional_ct and not result.true_hu:
-        logger.warning("%s: its muscles' grey values are not HU, so no density is given", case)
+        logger.warning("%s: its muscles' intensities are not HU, so no density is given", case)
     return {
         "version": __version__,
         "checks": result.checks.as_json(),

@@ -97,7 +97,7 @@ def estimate_intensity_scale(scan: Scan) -> IntensityScale:
         return windowed
     bone = _percentile(body, BONE_PERCENTILE)
     if not air < soft < bone:
-        raise InputError("its grey values do not show air, soft tissue and bone")
+        raise InputError("its intensities do not show air, soft tissue and bone")
     gain = min((SOFT_TISSUE_HU - AIR_HU) / (soft - air), (MAX_BONE_HU - SOFT_TISSUE_HU) / (bone - soft))
     return IntensityScale(gain, SOFT_TISSUE_HU - gain * soft)
 

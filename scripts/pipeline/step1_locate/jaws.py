@@ -77,12 +77,8 @@ def find_jaws(scan: Scan, model: RunnableModel) -> Jaws:
 def coarse_copy(scan: Scan, scale: IntensityScale, spacing_mm: float) -> tuple[np.ndarray, Grid]:
     """The body and some air around it, on an upright grid, in HU."""
     thin = scan.thinned(spacing_mm / 2)
-    tilted = rotation_degrees(thin.grid.axes) > 5
-    lattice = (
-        affine_from(np.eye(3) * spacing_mm, thin.grid.affine[:3, 3])
-        if tilted
-        else thin.grid.with_spacing(spacing_mm).affine
-    )
+    axes = np.eye(3) if rotation_degrees(thin.grid.axes) > 5 else thin.grid.axes
+    lattice = affine_from(axes * spacing_mm, thin.grid.affine[:3, 3])
     grid = Grid.around(thin.grid.corners_mm(3 * spacing_mm), lattice)
     image = scale.resample(thin, grid)
     box = grow(bounding_box(image > AIR_HU / 2), 3, grid.shape)
@@ -90,7 +86,7 @@ def coarse_copy(scan: Scan, scale: IntensityScale, spacing_mm: float) -> tuple[n
 
 
 def _rolled(image: np.ndarray, grid: Grid, quarters: int) -> tuple[np.ndarray, Grid]:
-    """The same voxels in the same places, with the array's first two axes rotated by quarter turns."""
+    """The same voxels in the same places, with the array's first two axes rotated by right angles."""
     for _ in range(quarters):
         back = affine_from([[0, 1, 0], [-1, 0, 0], [0, 0, 1]], [0, image.shape[1] - 1, 0])
         image = np.rot90(image)

@@ -26,6 +26,7 @@ _FAT_RANGE_HU = (-200.0, -10.0)
 _AIR_BELOW_HU = -900.0
 _SURROUNDINGS_MM = 45.0
 _SURVEY_MM = 3.0
+_BESIDE_VOXELS = 2
 _MIN_FLAT_ML = 15.0
 _ALL_ROUND_SHARE = 0.8
 
@@ -39,10 +40,8 @@ class FieldOfView:
 
     def __init__(self, scan: Scan, labels: LabelMap) -> None:
         corners_mm = np.vstack([labels.grid.crop(box).corners_mm() for box in labels.boxes.values()])
-        self.scan, self._box = (
-            scan,
-            scan.grid.box_around(Grid.around(corners_mm, scan.grid.affine).corners_mm(_SURROUNDINGS_MM)),
-        )
+        surroundings_mm = Grid.around(corners_mm, scan.grid.affine).corners_mm(_SURROUNDINGS_MM)
+        self.scan, self._box = scan, scan.grid.box_around(surroundings_mm)
         self._survey = scan.crop(self._box).thinned(_SURVEY_MM)
         self.scale: IntensityScale | None = None
         with suppress(InputError):  # A drawing has too few levels for that.
@@ -62,9 +61,8 @@ class FieldOfView:
     def is_empty(self, indices: np.ndarray) -> np.ndarray:
         """Whether each place lies in the air or the padding outside the head."""
         survey = self._survey.grid
-        nearest = (
-            survey.to_index(self.scan.grid.to_patient(indices)).round().astype(int).clip(0, np.array(survey.shape) - 1)
-        )
+        nearest = survey.to_index(self.scan.grid.to_patient(indices)).round().astype(int)
+        nearest = nearest.clip(0, np.array(survey.shape) - 1)
         return self._near_outside[tuple(nearest.T)] & self._looks_empty(self.values(indices))
 
     def hides(self, points_mm: np.ndarray) -> np.ndarray:
@@ -73,24 +71,27 @@ class FieldOfView:
 
     def cuts(self, muscle: Muscle, border: Border, to_head: np.ndarray | None = None) -> bool:
         """Whether a muscle's outline or, given the head's pose, one of its usual ends meets what is not shown."""
-        probes = [border.probes(_REACH_MM / 2), border.probes(_REACH_MM)]
-        beyond = self.is_beyond(probes[0]) | self.is_beyond(probes[1])
+        if to_head is not None:
+            ends_mm = transform(np.linalg.inv(to_head), np.reshape(muscle.ends_mm, (-1, 3)))
+            if self.hides(ends_mm).any():
+                return True
+        return bool(border.areas_mm2[self._cut_faces(muscle, border, to_head)].sum() >= MIN_CUT_MM2)
+
+    def _cut_faces(self, muscle: Muscle, border: Border, to_head: np.ndarray | None) -> np.ndarray:
+        near, far = border.probes(_REACH_MM / 2), border.probes(_REACH_MM)
+        beyond = self.is_beyond(near) | self.is_beyond(far)
         # Under thin skin the air is as near as that, but fat lies between.
-        empty = self.is_empty(probes[0]) | (self.is_empty(probes[1]) & ~self._reads_as_fat(probes[0]))
-        if to_head is not None and self.scale and self.scale.window:
-            # A window's floor swallows thin skin, so there a muscle's outer face may meet it without being cut.
-            outwards_mm = head_axes(to_head)[:, 0] * _SKIN_MM * (1 if muscle.side == "right" else -1)
-            beside = self.scan.grid.to_index(self.scan.grid.to_patient(border.starts) + outwards_mm)
-            empty &= ~self.is_empty(beside.round().astype(int))
+        empty = self.is_empty(near) | (self.is_empty(far) & ~self._reads_as_fat(near))
         if to_head is None and np.mean(beyond | empty) > _ALL_ROUND_SHARE:  # An even background, as in a drawing.
-            touching = self._off_the_array(probes[1])
-        else:
-            touching = beyond | (empty & (border.spacings_mm <= _COARSE_MM))
-        ends_hidden = (
-            to_head is not None
-            and self.hides(transform(np.linalg.inv(to_head), np.reshape(muscle.ends_mm, (-1, 3)))).any()
-        )
-        return bool(border.areas_mm2[touching].sum() >= MIN_CUT_MM2 or ends_hidden)
+            return self._off_the_array(far)
+        if to_head is not None and self.scale and self.scale.window:  # A window's floor swallows that skin.
+            empty &= ~self._is_just_under_the_skin(muscle, border, to_head)
+        return beyond | (empty & (border.spacings_mm <= _COARSE_MM))
+
+    def _is_just_under_the_skin(self, muscle: Muscle, border: Border, to_head: np.ndarray) -> np.ndarray:
+        outwards = head_axes(to_head)[:, 0] * (1 if muscle.side == "right" else -1)
+        beside_mm = self.scan.grid.to_patient(border.starts) + _SKIN_MM * outwards
+        return self.is_empty(self.scan.grid.to_index(beside_mm).round().astype(int))
 
     def _reads_as_fat(self, indices: np.ndarray) -> np.ndarray:
         if self.scale is None:
@@ -127,15 +128,12 @@ class FieldOfView:
     @cached_property
     def _near_outside(self) -> np.ndarray:
         """The survey's voxels in or beside the wide, empty regions that reach its faces, as no sinus does."""
+        # A frame of empty voxels joins all such regions into one.
         empty = np.pad(self._looks_empty(self._survey.voxels), 2, constant_values=True)
-        regions = cc3d.connected_components(
-            np.pad(_shrunk_to_equal(empty) & empty[1:-1, 1:-1, 1:-1], 1), connectivity=6
-        )
-        outside = regions == regions[1, 1, 1]
-        outside[[0, 1, -2, -1]] = outside[:, [0, 1, -2, -1]] = outside[:, :, [0, 1, -2, -1]] = False
-        for axis in (0, 1, 2, 0, 1, 2):
-            outside |= np.roll(outside, 1, axis) | np.roll(outside, -1, axis)
-        return outside[2:-2, 2:-2, 2:-2]
+        wide = _shrunk_to_equal(empty) & empty[1:-1, 1:-1, 1:-1]
+        regions = cc3d.connected_components(wide, connectivity=6)
+        outside = (regions == regions[0, 0, 0])[1:-1, 1:-1, 1:-1]
+        return _grown(outside, _BESIDE_VOXELS)
 
 
 def _shrunk_to_equal(voxels: np.ndarray) -> np.ndarray:
@@ -145,6 +143,13 @@ def _shrunk_to_equal(voxels: np.ndarray) -> np.ndarray:
         (*inner[:axis], side, *inner[axis + 1 :]) for axis in range(3) for side in (slice(None, -2), slice(2, None))
     ]
     return np.logical_and.reduce([voxels[side] == voxels[inner] for side in sides])
+
+
+def _grown(mask: np.ndarray, voxels: int) -> np.ndarray:
+    padded = np.pad(mask, voxels)
+    for axis in [0, 1, 2] * voxels:
+        padded |= np.roll(padded, 1, axis) | np.roll(padded, -1, axis)
+    return padded[(slice(voxels, -voxels),) * 3]
 
 
 def cut_muscles(scan: Scan, labels: LabelMap) -> frozenset[Muscle]:

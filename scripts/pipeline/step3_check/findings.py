@@ -31,6 +31,8 @@ _CLEAR_EDGE_HU = 30.0
 _JUDGED_FROM_ML = 2.0
 """A sliver at the field's edge is always uncertain. It gets no volume, so it need not be doubted as well."""
 WRONG_SIDE = "on the wrong side of the head"
+_ROLLED_COSINE = 0.5
+_ROLLED = "the head lies prone or on its side by its header; if that is mirrored instead, the sides are swapped"
 _CUT = "cut by the field of view"
 
 
@@ -81,9 +83,8 @@ class Inspection:
 
     def checks(self, muscles: tuple[Muscle, ...]) -> Checks:
         verdicts = {m: self._present(m) if m in self.labels.boxes else self._missing(m) for m in muscles}
-        lies_back_to_front = self.to_head is not None and head_axes(self.to_head)[1, 1] < -0.5
-        remark = "the head lies prone in its header's axes; if the header is mirrored instead, the sides are swapped"
-        return Checks(verdicts, (remark,) if lies_back_to_front else ())
+        rolled = self.to_head is not None and head_axes(self.to_head)[0, 0] < _ROLLED_COSINE
+        return Checks(verdicts, (_ROLLED,) if rolled else ())
 
     def _present(self, muscle: Muscle) -> Verdict:
         cut = self.cuts.get(muscle)
