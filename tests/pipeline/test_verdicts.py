@@ -93,6 +93,16 @@ def test_a_skull_in_plastic_has_no_edges(result):
     assert {verdict.reason for verdict in found.values()} == {"the image has no edge where its outline runs"}
 
 
+def test_the_noise_of_fine_voxels_is_not_taken_for_bone_or_air(result):
+    box = np.s_[120:170, 95:165, 40:130]
+    voxels, mask = (np.kron(each[box], np.ones((3, 3, 3), each.dtype)) for each in (result.scan.voxels, result.mask))
+    voxels += np.random.default_rng(0).normal(0, 300, voxels.shape).astype(np.int16)
+    grid = result.scan.grid.crop(box)
+    grid = Grid(voxels.shape, grid.affine @ np.diag([1 / 3] * 3 + [1]))
+    labels = LabelMap(mask * (mask == 1), grid)
+    assert Inspection(mastiseg.Scan(voxels, grid), labels, result.to_head).evidence[MUSCLES[0]].not_soft_share < 0.05
+
+
 X, Y, Z = np.ogrid[:193, :225, :225]
 
 

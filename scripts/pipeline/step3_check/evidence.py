@@ -1,9 +1,11 @@
 """What the image shows under and along an outline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...core.resample import resample
+from ...core.scan import Scan
 from .borders import Border
 from .field_of_view import FieldOfView
 
@@ -13,6 +15,7 @@ _SHADED_RANGE_HU = (-150.0, 250.0)
 _EDGE_RANGE_HU = (-300.0, 130.0)
 """Bone and air make an edge whatever lies beside them, so only faces within this of the median are judged."""
 _DEPTH_MM = 2.0
+_CALM_MM = 0.9
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,11 @@ def evidence_of(field: FieldOfView, border: Border) -> Evidence | None:
     if scale is None or len(border.voxels) < 20:
         return None
 
+    calm = _averaged(field.scan, border.probes(2 * _DEPTH_MM))
+
     def hu(indices: np.ndarray) -> np.ndarray:
-        return scale.to_hu(field.scan, field.values(indices))
+        nearest = calm.grid.to_index(field.scan.grid.to_patient(indices)).round().astype(int)
+        return scale.to_hu(calm, calm.voxels[tuple(nearest.clip(0, np.array(calm.grid.shape) - 1).T)])
 
     own = hu(border.voxels)
     level = np.clip(np.median(own), *_SHADED_RANGE_HU)
@@ -41,3 +47,16 @@ def evidence_of(field: FieldOfView, border: Border) -> Evidence | None:
     soft &= ~field.is_beyond(border.probes(_DEPTH_MM))
     edge_hu = np.average((inner - outer)[soft], weights=border.areas_mm2[soft]) if soft.any() else 0.0
     return Evidence(float(np.median(own)), float(np.mean(np.abs(own - level) > _SOFT_SPREAD_HU)), float(edge_hu))
+
+
+def _averaged(scan: Scan, indices: np.ndarray) -> Scan:
+    """The part of a scan around some voxels, on voxels large enough that noise alone does not pass for bone or air."""
+    if scan.grid.spacing_mm.min() >= _CALM_MM:
+        return scan
+    part = scan.crop(scan.grid.box_around(scan.grid.to_patient([indices.min(axis=0), indices.max(axis=0)])))
+    grid = part.grid.with_spacing(np.maximum(part.grid.spacing_mm, _CALM_MM))
+    return replace(
+        part,
+        voxels=resample(part.voxels, part.grid, grid, fill=float(np.median(part.voxels[::4, ::4, ::4]))),
+        grid=grid,
+    )
