@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import binary_dilation
 
-from ..core.distributed import gather
+from ..core.distributed import gather, rank
 from ..core.errors import SettingError
 from ..core.files import SHIPPED_WEIGHTS
 from ..io.read.datasets import Record, find_cases, split_cases
@@ -35,8 +35,11 @@ def training_cases(
             "No dataset_dir was given: this is a short trial on deformed copies of the average head. "
             "Its weights are not fit for real scans."
         )
-    source = str(dataset_dir) if dataset_dir else write_example_dataset(Path(output_dir) / "example_data")
-    return split_cases(find_cases(source), hold_out, seed)
+        dataset_dir = str(Path(output_dir) / "example_data")
+        if rank() == 0:
+            write_example_dataset(Path(dataset_dir))
+        gather([])  # The others wait for it.
+    return split_cases(find_cases(str(dataset_dir)), hold_out, seed)
 
 
 def starting_weights(finetune: bool | str) -> str | None:

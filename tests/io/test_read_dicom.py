@@ -133,7 +133,7 @@ def test_a_bad_slice_costs_only_the_muscles_that_it_touches(tmp_path, head, segm
     spoil(files[10])
     assert mean_dice(segmenter(tmp_path).mask, result.mask) > 0.99
     spoil(files[80])
-    place = f"missing between {files[79].name} at -21.0 mm" if fault == "missing" else f"{files[80].name} is cut short"
+    place = "missing between -21.0 and -19.0 mm" if fault == "missing" else "the slice at -20.0 mm is broken"
     verdicts = segmenter(tmp_path).verdicts
     assert (verdicts["masseter_left"].kind, verdicts["lateral_pterygoid_left"].kind) == ("cut", "measured")
     assert place in verdicts["masseter_left"].reason

@@ -41,7 +41,7 @@ def verdicts_of(record: dict[str, Any]) -> dict[Muscle, Verdict]:
     looked_for = {*outlined, *(row["muscle"] for row in record["measurements"])}
     verdicts = {}
     for muscle in (each for each in MUSCLES if each.name in looked_for):
-        if checks["failures"]:
+        if checks["failures"] and not record.get("given_masks"):  # It measured a given mask in any case.
             verdicts[muscle] = Verdict("doubtful", "the case failed its checks")
         elif muscle.name in checks["cut"]:
             verdicts[muscle] = Verdict("cut", "cut by the field of view", "cut")

@@ -136,16 +136,11 @@ def _regrid(slices: list[np.ndarray], frames: list[Frame], grid: Grid) -> np.nda
 
 
 def _gaps(stack: Stack, broken: dict[int, str]) -> Iterator[Gap]:
+    """They are named by position: the descriptions reach tables and pages, and a file's name may be a patient's."""
     positions, normal = stack.positions_mm, stack.frames[0].normal
     bounds = [-np.inf, *positions, np.inf]
     for index in broken:
-        name = stack.frames[index].member.name
-        yield Gap(normal, (bounds[index], bounds[index + 2]), f"the file {name} is cut short or broken")
+        yield Gap(normal, (bounds[index], bounds[index + 2]), f"the slice at {positions[index]:.1f} mm is broken")
     for index in np.flatnonzero(np.diff(positions) > usual_steps(positions)).tolist():
-        below, above = stack.frames[index], stack.frames[index + 1]
-        yield Gap(
-            normal,
-            (positions[index], positions[index + 1]),
-            f"slices are missing between {below.member.name} at {positions[index]:.1f} mm "
-            f"and {above.member.name} at {positions[index + 1]:.1f} mm",
-        )
+        below, above = positions[index], positions[index + 1]
+        yield Gap(normal, (below, above), f"slices are missing between {below:.1f} and {above:.1f} mm")
