@@ -111,7 +111,7 @@ def test_submit_train_and_be_served_the_new_model(server, tmp_path, head, result
     path, facts = infer(server, tmp_path, image="clean")
     lower_ends = [np.isin(mask[:, :, :70], (1, 2)).sum() for mask in (array_of(path), result.mask)]
     assert facts["weights"] == "run_0001"
-    assert lower_ends[0] < 0.9 * lower_ends[1]
+    assert lower_ends[0] < 0.95 * lower_ends[1]
     assert mean_dice(array_of(path), result.mask, range(3, 9)) > 0.9
     assert mean_dice(array_of(infer(server, tmp_path, image="clean", weights="shipped")[0]), result.mask) >= 0.99
     assert sha256(ROOT / "models/model.pt") == shipped

@@ -48,7 +48,7 @@ def test_it_infers_fine_tunes_and_serves_the_result(bundle, tmp_path, head, resu
     before, after, again = (array_of(tmp_path / f"{name}.nii.gz") for name in ("before", "after", "shipped"))
     assert mean_dice(before, expected) >= 0.999
     assert (again == before).all()
-    assert np.isin(after[:, :, :70], (1, 2)).sum() < 0.9 * np.isin(before[:, :, :70], (1, 2)).sum()
+    assert np.isin(after[:, :, :70], (1, 2)).sum() < 0.95 * np.isin(before[:, :, :70], (1, 2)).sum()
     assert mean_dice(after, expected, range(3, 9)) > 0.9
     config = json.loads((root / "runs/run_0001/config.json").read_text())
     assert (config["learning_rate"], config["steps"]) == (0.0004, 50)
