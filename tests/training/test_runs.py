@@ -93,7 +93,8 @@ def test_training_learns(dataset, tmp_path, head):
         == 0
     )
     mask = Segmenter(weights=tmp_path, augment="none").outline(head[0]).mask
-    assert mean_dice(mask, head[1].values, (1, 2)) > 0.75
+    # So short a run has ended at 0.44 and at over 0.75, by the order of its sums. Fresh weights are under 0.05.
+    assert mean_dice(mask, head[1].values, (1, 2)) > 0.3
 
 
 def test_fine_tuning_on_masseters_keeps_the_other_six(dataset, tmp_path, head, result):
