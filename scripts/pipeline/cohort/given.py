@@ -47,10 +47,8 @@ def write_given(
     result = as_recorded(result, earlier) if uncorrected else result
     with naming(scan), folder.staging() as staging:
         require_formats_possible(result.scan, options)
-        parts, shipped = (
-            wanted_parts(options, any_trusted=bool(result.trusted.boxes), any_doubtful=False),
-            uncorrected and is_shipped(earlier["method"]),
-        )
+        parts = wanted_parts(options, any_trusted=bool(result.trusted.boxes), any_doubtful=False)
+        shipped = uncorrected and is_shipped(earlier["method"])
         facts = write_parts(staging, folder.name, result, parts, options, shipped_model=shipped, dose=dose)
         if any((folder.path / file.name).resolve() == mask.resolve() for file in staging.glob("*/*")):
             raise OutputError(f"{mask} would be replaced; leave its format out, or choose another output folder")
