@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from helpers import cli, rows_of, save_nifti
+from mastiseg.analyses.study.plan import read_plan
 from mastiseg.analyses.study.statistics import agreement, chi_square, describe, normalised_score
 
 
@@ -99,6 +100,12 @@ def test_a_whole_study(tmp_path):
         (out / f"{name}.csv").write_text("muscle,mine\n")
     assert cli("study", tmp_path / "study.json", "--output", out) == 0
     assert [(out / f"{name}.csv").read_text() for name in ("dose_differences", "scores")] == ["muscle,mine\n"] * 2
+
+
+def test_cases_without_a_patient_are_not_merged(tmp_path):
+    cases = {name: {"patient": each} for name, each in zip("abcdef", (None, None, "", " ", 0, "0"), strict=True)}
+    (tmp_path / "study.json").write_text(json.dumps({"reference": "r", "methods": {"x": "m"}, "cases": cases}))
+    assert [read_plan(tmp_path / "study.json").patient(case) for case in cases] == ["a", "b", "c", "d", "0", "0"]
 
 
 def test_a_mistyped_key_is_named(tmp_path, capsys):

@@ -75,7 +75,14 @@ def _plan(content: Any, root: Path) -> Plan:
         methods=methods,
         observers=observers,
         doses=folder(content["doses"], "doses") if content.get("doses") else None,
-        patients={name: str(facts["patient"]).strip() for name, facts in cases.items() if "patient" in facts},
+        patients={name: patient for name, facts in cases.items() if (patient := _patient(facts.get("patient")))},
         modalities=modalities,
         seconds=seconds,
     )
+
+
+def _patient(value: Any) -> str:
+    """A patient's name. It is empty for null or a blank, which leave the case a patient of its own."""
+    if value is not None and type(value) not in (str, int):
+        raise InputError(f"a patient must be a name or a whole number, not {value!r}")
+    return "" if value is None else str(value).strip()
