@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
+from nibabel.orientations import aff2axcodes, apply_orientation, axcodes2ornt, inv_ornt_aff, io_orientation
 from numpy.typing import ArrayLike
 
 Box = tuple[slice, ...]
@@ -93,6 +93,11 @@ class Grid:
         return self.affine[:3, :3] / self.spacing_mm
 
     @property
+    def letters(self) -> str:
+        """The way in which each array axis points most nearly, such as ``LPS``."""
+        return "".join(aff2axcodes(self.affine))
+
+    @property
     def voxel_ml(self) -> float:
         return float(abs(np.linalg.det(self.affine[:3, :3]))) / 1000
 
@@ -143,6 +148,14 @@ class Grid:
             return False
         drift = self.to_index(other.corners_mm()) - self.to_index(self.corners_mm())
         return bool(np.abs(drift).max() <= SAME_POSITION_VOXELS)
+
+
+def redirection(grid: Grid, letters: str) -> np.ndarray:
+    """The matrix that exchanges and mirrors patient space so that a grid's axes point as the letters say."""
+    (old, old_signs), (new, new_signs) = io_orientation(grid.affine).T, axcodes2ornt(letters).T
+    linear = np.zeros((3, 3))
+    linear[new.astype(int), old.astype(int)] = old_signs * new_signs
+    return affine_from(linear, 0)
 
 
 def canonical(array: np.ndarray, grid: Grid) -> tuple[np.ndarray, Grid]:

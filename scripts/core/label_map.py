@@ -54,6 +54,10 @@ class LabelMap:
             values[self.boxes[muscle]][self.part(muscle)[0]] = 0
         return replace(self, values=values, known_boxes={m: box for m, box in self.boxes.items() if m in muscles})
 
+    def moved(self, matrix: np.ndarray) -> "LabelMap":
+        """The same voxels after a 4 x 4 matrix has acted on patient space."""
+        return replace(self, grid=self.grid.moved(matrix), known_boxes=self.boxes)
+
     def box(self, muscle: Muscle, margin_voxels: int = 0) -> Box:
         return grow(self.boxes[muscle], margin_voxels, self.grid.shape)
 

@@ -1,14 +1,15 @@
 """A scan in memory, whatever file it came from."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .axes import as_axes
 from .errors import InputError
-from .geometry import Box, Grid, canonical
+from .geometry import Box, Grid, canonical, redirection
 
 MAX_VOXELS = 1 << 31
 MAX_EXTENT_MM = 3000.0
@@ -43,9 +44,13 @@ class Series:
     frames: list[tuple[int, int]]
     """For each slice in order, its file in ``headers`` and its frame in that file, both from 0."""
     planes: list[Grid]
-    """For each slice in order, a grid of (columns, rows, 1) at its true place."""
+    """For each slice in order, a grid of (columns, rows, 1) at its own place in the header's space."""
     regridded: bool
     """Whether the slices were tilted or uneven, so that the scan lies on a new, orthogonal grid."""
+    slice_thickness_mm: float | None = None
+    kernel: str | None = None
+    contrast: bool | None = None
+    """Whether a contrast agent was given; None if the header does not say."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,15 @@ class Scan:
     """The header of a NIfTI file, whose geometry its mask repeats to the letter."""
     source: Path | None = None
     """The file, folder or zip that it was read from."""
+    axes: str | None = None
+    """The user's word on where its axes truly point. ``grid`` follows it, in place of the header."""
+    to_header: np.ndarray = field(default_factory=lambda: np.eye(4))
+    """The matrix from the space of ``grid`` to the header's, in which all files lie. It may mirror."""
+
+    @property
+    def header_grid(self) -> Grid:
+        """The grid as the file gives it."""
+        return self.grid.moved(self.to_header)
 
     @property
     def frame_of_reference(self) -> str | None:
@@ -78,6 +92,14 @@ class Scan:
     def marked_conventional(self, conventional_ct: bool) -> "Scan":
         """The scan, marked as conventional CT if the user says that it is."""
         return replace(self, conventional_ct=self.conventional_ct or conventional_ct)
+
+    def with_axes(self, axes: str | None) -> "Scan":
+        """The scan with its axes pointing as these three letters say, if there are any."""
+        if axes is None:
+            return self
+        turn = redirection(self.grid, letters := as_axes(axes))
+        gaps = tuple(replace(gap, normal=turn[:3, :3] @ gap.normal) for gap in self.gaps)
+        return replace(self, grid=self.grid.moved(turn), gaps=gaps, axes=letters, to_header=self.to_header @ turn.T)
 
     def crop(self, box: Box) -> "Scan":
         """A view of a part of the scan."""

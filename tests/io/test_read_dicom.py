@@ -59,7 +59,7 @@ def test_slices_that_claim_more_than_they_hold(tmp_path):
     for ds in slices:
         ds.Rows = ds.Columns = 10_000
     save_series(tmp_path, slices)
-    with pytest.raises(InputError, match=r"IM00.*claims more voxels"):
+    with pytest.raises(InputError, match=r"series 2.*claims more voxels"):
         read_scan(tmp_path)
 
 

@@ -92,7 +92,7 @@ def _plan_total(doses: list[tuple[Member, Dataset]], plans: list[Dataset]) -> li
     kinds = {kind: [each for each in doses if each[1].get("DoseSummationType") == kind] for kind in _SUMMATIONS}
     if totals := kinds["MULTI_PLAN"] or kinds["PLAN"]:
         if len(totals) > 1:
-            raise InputError(f"it holds {len(totals)} plan doses; name one of {', '.join(m.name for m, _ in totals)}")
+            raise InputError(f"it holds {len(totals)} plan doses; give the file of one")
         return totals
     parts = kinds["FRACTION"] or kinds["BEAM"]
     if not parts:

@@ -32,16 +32,21 @@ def read_labels(path: str | Path, *, scan: Scan | None = None, names: Mapping[st
     """Read a label volume, a Slicer segmentation, an RTSTRUCT, a DICOM SEG, or a folder with one file a muscle.
 
     Args:
-        scan: the scan that they belong to. Contours are filled on its grid.
+        scan: the scan that they belong to. Contours are filled on its grid, and the labels follow its ``axes``.
         names: what a volume's values mean, if the file itself does not say and they are not mastiseg's.
     """
     path = Path(path)
     with naming(path):
         require_exists(path)
-        if path.is_file() and has_suffix(path, VOLUME_SUFFIXES):
-            return _from_volume(path, {int(value): name for value, name in (names or {}).items()})
-        files = [file for file in visible_children(path) if has_suffix(file, VOLUME_SUFFIXES)] if path.is_dir() else []
-        return _from_muscle_files(files, scan) if files else _from_dicom(path, scan)
+        labels = _read(path, scan and replace(scan, grid=scan.header_grid), names or {})
+        return labels.moved(scan.to_header.T) if scan and scan.axes else labels
+
+
+def _read(path: Path, scan: Scan | None, names: Mapping[str, str]) -> LabelMap:
+    if path.is_file() and has_suffix(path, VOLUME_SUFFIXES):
+        return _from_volume(path, {int(value): name for value, name in names.items()})
+    files = [file for file in visible_children(path) if has_suffix(file, VOLUME_SUFFIXES)] if path.is_dir() else []
+    return _from_muscle_files(files, scan) if files else _from_dicom(path, scan)
 
 
 def on_grid(labels: LabelMap, grid: Grid) -> LabelMap:

@@ -1,35 +1,91 @@
 """Reading a scan from whatever form it comes in."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...core.errors import InputError, naming
 from ...core.scan import Scan
+from .dicom.acquisitions import acquisitions_of
+from .dicom.stacks import Stack
 from .dicom.studies import find_studies
 from .dicom.volume import read_stack
 from .from_metaimage import read_metaimage
 from .from_nifti import read_nifti
 from .from_nrrd import read_nrrd
-from .names import METAIMAGE_SUFFIXES, NIFTI_SUFFIXES, NRRD_SUFFIXES, has_suffix
+from .names import METAIMAGE_SUFFIXES, NIFTI_SUFFIXES, NRRD_SUFFIXES, VOLUME_SUFFIXES, has_suffix
 
 _READERS = {NIFTI_SUFFIXES: read_nifti, NRRD_SUFFIXES: read_nrrd, METAIMAGE_SUFFIXES: read_metaimage}
 
 
-def read_scan(path: str | Path, *, series: int | None = None) -> Scan:
-    """Read a NIfTI, NRRD or MetaImage file, or the one study in a DICOM file, folder or zip.
+@dataclass(frozen=True, eq=False)
+class FoundScan:
+    """A scan whose voxels have not been read: a volume file, or the best volume of one DICOM acquisition."""
 
-    ``series`` is a DICOM Series Number; by default the study's best CT volume is taken.
+    path: Path
+    stack: Stack | None = None
+    study: int = 1
+    """The place of its study among those of its input, from 1 and oldest first."""
+
+    @property
+    def key(self) -> str | None:
+        """A digest of its DICOM UIDs, by which it is known again wherever its files are moved."""
+        return self.stack.key if self.stack else None
+
+    @property
+    def description(self) -> str | None:
+        return self.stack.description if self.stack else None
+
+    def read(self, axes: str | None = None) -> Scan:
+        with naming(self.path):
+            if self.stack:
+                scan = read_stack(self.stack)
+            else:
+                scan = next(read for suffixes, read in _READERS.items() if has_suffix(self.path, suffixes))(self.path)
+            return replace(scan, source=self.path).with_axes(axes)
+
+
+@dataclass(frozen=True)
+class Contents:
+    scans: list[FoundScan]
+    passed_over: list[str]
+    """Each series that is not among the scans, with the reason."""
+
+
+def find_scans(path: str | Path, *, series: int | None = None) -> Contents:
+    """The scans in a file, folder or zip: one for each acquisition, oldest first. There is at least one.
+
+    ``series`` is a DICOM Series Number; by default each acquisition's best volume is taken.
     """
     path = Path(path)
     with naming(path):
         require_exists(path)
-        for suffixes, reader in _READERS.items():
-            if has_suffix(path, suffixes) and path.is_file():
-                return replace(reader(path), source=path)
-        studies = find_studies(path)
-        if len(studies) > 1:
-            raise InputError(f"it holds {len(studies)} studies, and one is needed here")
-        return replace(read_stack(studies[0].pick(series)), source=path)
+        if path.is_file() and has_suffix(path, VOLUME_SUFFIXES):
+            return Contents([FoundScan(path)], [])
+        studies, scans, passed_over = find_studies(path), [], []
+        for place, study in enumerate(studies, 1):
+            for best, *others in acquisitions_of([each for each in study.stacks if series in (None, each.number)]):
+                scans.append(FoundScan(path, best, place))
+                passed_over += [
+                    f"{each.description} is of the same acquisition as series {best.number}" for each in others
+                ]
+        if not scans:
+            found = "; ".join(stack.description for study in studies for stack in study.stacks)
+            raise InputError(f"it has no series {series}, but {found}")
+    return Contents(scans, passed_over)
+
+
+def read_scan(path: str | Path, *, series: int | None = None, axes: str | None = None) -> Scan:
+    """Read a NIfTI, NRRD or MetaImage file, or the one study in a DICOM file, folder or zip.
+
+    Args:
+        series: a DICOM Series Number; by default the study's best CT volume is taken.
+        axes: three letters, such as ``LPI``, for where the scan's axes truly point if its header is wrong.
+    """
+    scans = find_scans(path, series=series).scans
+    if (studies := len({scan.study for scan in scans})) > 1:
+        with naming(path):
+            raise InputError(f"it holds {studies} studies, and one is needed here")
+    return max(scans, key=lambda scan: scan.stack.merit() if scan.stack else ()).read(axes)
 
 
 def require_exists(path: Path) -> None:

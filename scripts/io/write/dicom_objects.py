@@ -113,6 +113,7 @@ def instance_reference(header: Dataset) -> Dataset:
 def on_slices(result: Segmentation, series: Series, muscle: Muscle) -> Iterator[tuple[int, Box, np.ndarray]]:
     """For each source slice that shows a muscle: its index, a box of (columns, rows), and the mask in that box."""
     inside, grid = result.labels.part(muscle, margin_voxels=1)
+    grid = grid.moved(result.scan.to_header)
     corners_mm = grid.corners_mm()
     levels = grid.to_index([plane.affine[:3, 3] for plane in series.planes])[:, 2]
     for index in np.flatnonzero((levels > -0.5) & (levels < grid.shape[2] - 0.5)).tolist():

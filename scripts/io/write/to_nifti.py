@@ -63,7 +63,7 @@ def _header(array: np.ndarray, scan: Scan) -> Any:
     header.set_slope_inter(1, 0)
     if scan.nifti_header is None:
         header.set_xyzt_units("mm")
-        header.set_sform(scan.grid.affine, code="scanner")
+        header.set_sform(scan.header_grid.affine, code="scanner")
     else:
         for field in _GEOMETRY_FIELDS:
             header[field] = scan.nifti_header[field]

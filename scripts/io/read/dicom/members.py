@@ -3,11 +3,9 @@
 import io
 import os
 import struct
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -20,6 +18,7 @@ from pydicom.errors import BytesLengthException, InvalidDicomError
 
 from ....core.errors import InputError
 from ..names import VOLUME_SUFFIXES, has_suffix, is_visible
+from .quiet import quiet  # noqa: F401
 
 MAX_FILES = 50_000
 MAX_UNPACKED_BYTES = 16 << 30
@@ -54,18 +53,6 @@ class Member:
             return self.read(pixels=False) if start[128:] == b"DICM" or start[:2] in (b"\x02\0", b"\x08\0") else None
         except READ_ERRORS:
             return None
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Silence pydicom, whose warnings about odd values quote them, names and IDs included."""
-    disabled, pydicom.config.logger.disabled = pydicom.config.logger.disabled, True
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        pydicom.config.logger.disabled = disabled
 
 
 def members_of(path: Path) -> Iterator[Member]:

@@ -1,70 +1,25 @@
 """Sorting DICOM files into studies and series, and choosing each study's best CT volume."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from pydicom.dataset import Dataset
 
 from ....core.errors import InputError
-from ....core.scan import MIN_SLICES
-from .frames import SAME_SLICE_MM, Frame, frames_of
-from .members import READ_ERRORS, Member, quiet, read_headers
+from ....core.scan import MIN_SLICES, frame_digest
+from .elements import code
+from .frames import Frame, frames_of
+from .members import READ_ERRORS, Member, members_of, read_headers
+from .quiet import quiet
+from .stacks import Stack
 
 _IMAGE_MODALITIES = {"CT", "CBCT", "XA", "DX", "OT", "PX", ""}
 """Some CBCT machines do not call their volumes CT."""
-_ENOUGH_COVER_MM = 160.0
-
-
-@dataclass(frozen=True, eq=False)
-class Stack:
-    """The parallel, equally sized frames of one series, in order along their normal, without doubles."""
-
-    frames: list[Frame]
-
-    @classmethod
-    def of(cls, frames: list[Frame]) -> "Stack":
-        normal = frames[0].normal
-
-        def rank(frame: Frame) -> tuple[float, ...]:
-            """At one place, the first acquisition wins, and of two copies the larger, as likelier to be whole."""
-            numbers = (int(frame.header.get(name) or 0) for name in ("AcquisitionNumber", "InstanceNumber"))
-            return (round(frame.origin_mm @ normal, 2), *numbers, -frame.member.size)
-
-        ordered = sorted(frames, key=rank)
-        apart = np.diff([frame.origin_mm @ normal for frame in ordered], prepend=-np.inf) > SAME_SLICE_MM
-        return cls([frame for frame, kept in zip(ordered, apart, strict=True) if kept])
-
-    @property
-    def positions_mm(self) -> np.ndarray:
-        return np.array([frame.origin_mm for frame in self.frames]) @ self.frames[0].normal
-
-    @property
-    def number(self) -> int:
-        return int(self.frames[0].header.get("SeriesNumber") or 0)
-
-    @property
-    def description(self) -> str:
-        """Its number and size, and nothing that could identify a patient."""
-        plane, step_mm = self.frames[0].plane, np.median(np.diff(self.positions_mm))
-        return (
-            f"series {self.number} ({len(self.frames)} slices of {plane.shape[0]} x {plane.shape[1]}, "
-            f"{plane.spacing_mm[0]:.3g} x {plane.spacing_mm[1]:.3g} x {step_mm:.3g} mm)"
-        )
-
-    def merit(self) -> tuple[float, ...]:
-        """Prefer CT, then enough cover, then slices up to 1.5 mm, then an original, then more of them."""
-        header, positions = self.frames[0].header, self.positions_mm
-        cover_mm = min(np.ptp(positions), *(self.frames[0].plane.spacing_mm * self.frames[0].plane.shape)[:2])
-        return (
-            header.get("Modality") == "CT",
-            round(min(cover_mm / _ENOUGH_COVER_MM, 1) * 4),
-            -round(max(float(np.median(np.diff(positions))), 1.5), 1),
-            "ORIGINAL" in (header.get("ImageType") or ()),
-            len(positions),
-            -self.number,
-        )
+_FILES_TO_PEEK = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +53,15 @@ def find_studies(path: Path) -> list[Study]:
         if not studies:
             raise InputError(_why_no_volume([header for _, header in files]))
     return studies
+
+
+def first_study(path: Path) -> str | None:
+    """A digest of the study of the first DICOM file at a path, if it has one."""
+    with quiet(), suppress(InputError):
+        for member in islice(members_of(path), _FILES_TO_PEEK):
+            if (header := member.header()) and (study := code(header, "StudyInstanceUID")):
+                return frame_digest(f"{study} {code(header, 'PatientID')}")
+    return None
 
 
 def _volume_frames(member: Member, header: Dataset) -> list[Frame]:

@@ -12,9 +12,10 @@ from ....core.geometry import Grid, affine_from
 from ....core.resample import resample
 from ....core.scan import CUT_SHORT, MIN_SLICES, Gap, Scan, Series, require_usable_grid
 from .frames import Frame, frame_count, frame_item, usual_steps
-from .machine import is_conventional_ct
-from .members import READ_ERRORS, quiet
-from .studies import Stack
+from .machine import contrast, is_conventional_ct, kernel, slice_thickness_mm
+from .members import READ_ERRORS
+from .quiet import quiet
+from .stacks import Stack
 
 _REGULAR_VOXELS = 0.1
 """Slices this close to the places of a regular, orthogonal grid are taken to lie on it."""
@@ -30,8 +31,7 @@ def read_stack(stack: Stack) -> Scan:
         slices, slope, intercept, broken = _read_slices(stack.frames, slots)
         good = [index for index in range(len(stack.frames)) if index not in broken]
         if len(good) < max(MIN_SLICES, len(stack.frames) / 2):
-            index, cause = next(iter(broken.items()))
-            raise InputError(f"the pixels of {stack.frames[index].member.name} cannot be read ({cause})")
+            raise InputError(f"the pixels of {stack.description} cannot be read ({next(iter(broken.values()))})")
         frames = [stack.frames[index] for index in good]
         if slots is None:
             slices = _regrid([slices[index] for index in good], frames, grid)
@@ -45,6 +45,9 @@ def read_stack(stack: Stack) -> Scan:
             frames=[(place[id(frame.header)], frame.number) for frame in frames],
             planes=[frame.plane for frame in frames],
             regridded=slots is None,
+            slice_thickness_mm=slice_thickness_mm(headers[0]),
+            kernel=kernel(headers[0]),
+            contrast=contrast(headers[0]),
         )
         rescale_type = frame_item(headers[0], 0, "PixelValueTransformationSequence").get("RescaleType")
         conventional = is_conventional_ct(headers[0], rescale_type)
@@ -87,6 +90,8 @@ def _read_slices(frames: list[Frame], slots: np.ndarray | None) -> tuple[np.ndar
                 slices[slots[index]] = pixels
                 unread.remove(index)
             cause = CUT_SHORT
+        except OSError as error:
+            cause = error.strerror or CUT_SHORT
         except (*READ_ERRORS, StopIteration) as error:
             cause = str(error).strip().split("\n")[0]
         broken.update(dict.fromkeys(unread, cause))
