@@ -1,0 +1,54 @@
+"""Planes through the muscles as panels of a plate, seen as radiologists see them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from ...core.contours import trace
+from ...core.errors import InputError
+from ...core.geometry import Grid, affine_from
+from ...core.scan import Scan
+from ..step1_locate.intensity import IntensityScale, estimate_intensity_scale
+from .plates import Panel, Pen
+from .slices import Picture
+
+_PIXEL_MM = 0.4
+_WINDOW_HU = (-250, 500)
+_MARGINS_MM = (14, 28, 10)
+_VIEWS = (("sagittal", "Front", "Back"), ("coronal", "R", "L"), ("axial", "R", "L"))
+
+
+@dataclass(frozen=True, eq=False)
+class CutPlane:
+    grid: Grid
+    """One voxel thick along ``axis``. Its axes are right, front and up."""
+    axis: int
+
+    @classmethod
+    def through(cls, place_mm: np.ndarray, axis: int, points_mm: np.ndarray, axes: np.ndarray) -> "CutPlane":
+        """The plane through a place, across one of the axes (right, front, up), wide enough for all the points."""
+        box = Grid.around(points_mm, affine_from(axes * _PIXEL_MM, place_mm)).widened(_MARGINS_MM)
+        level = round(box.to_index(place_mm)[axis])
+        return cls(box.crop(tuple(slice(level, level + 1) if each == axis else slice(None) for each in range(3))), axis)
+
+    def panel(self, caption: str, image_hu: np.ndarray, fields: Iterable[tuple[Pen, np.ndarray]]) -> Panel:
+        """An image on this plane, with a line around where each field is over 0.5."""
+        name, *marks = _VIEWS[self.axis]
+        levels = np.interp(self._seen(image_hu), _WINDOW_HU, (0, 255)).astype(np.uint8)
+        picture = Picture(Image.fromarray(levels.T), f"{caption}, {name}" if caption else name.capitalize(), *marks)
+        outlines = [(pen, trace(self._seen(field), keyholes=False)) for pen, field in fields if field.max() > 0.5]
+        return Panel(picture, outlines, _PIXEL_MM)
+
+    def _seen(self, values: np.ndarray) -> np.ndarray:
+        return values.squeeze(self.axis)[::-1, ::-1]
+
+
+def display_scale(scan: Scan, points_mm: np.ndarray) -> IntensityScale:
+    """The scale on which the part of a scan around some points is shown."""
+    around = Grid.around(points_mm, np.eye(4)).corners_mm(_MARGINS_MM)
+    try:
+        return estimate_intensity_scale(scan.crop(scan.grid.box_around(around)))
+    except InputError:  # A phantom has too few grey levels for that; its values are shown as they are.
+        return IntensityScale()
