@@ -7,10 +7,11 @@ from typing import Any
 from torch import nn
 
 from ..core.errors import SettingError
+from .landmark_net import LandmarkNet
 from .rsu import RSUNet
 from .unet_pair import UNetPair
 
-OWN_NETWORKS: dict[str, type[nn.Module]] = {"RSUNet": RSUNet, "UNetPair": UNetPair}
+OWN_NETWORKS: dict[str, type[nn.Module]] = {"RSUNet": RSUNet, "UNetPair": UNetPair, "LandmarkNet": LandmarkNet}
 
 _FETCHING = ("pretrain", "download", "_path", "_url", "filename")
 """Parts of the names of arguments with which some of MONAI's networks load other files as they are built."""

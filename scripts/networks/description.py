@@ -50,13 +50,15 @@ class Description:
     """Whether the outliner's input is first brought to HU from the scan's own content."""
     outliner: Part
     finder: Part
+    landmarker: Part | None = None
+    """Weights without one use the shipped one."""
 
     @property
     def parts(self) -> dict[str, Part]:
         return {name: part for name, part in vars(self).items() if isinstance(part, Part)}
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), sort_keys=True)
+        return json.dumps({name: fact for name, fact in asdict(self).items() if fact is not None}, sort_keys=True)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Description":

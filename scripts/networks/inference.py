@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from .checkpoint import load_model
 from .description import Part
 from .device import inference_dtype
 from .model import MuscleModel
@@ -30,6 +31,13 @@ class RunnableModel:
     @cached_property
     def finder(self) -> Network:
         return runnable(self._model.get_submodule("finder"), self.about.finder, self.device)
+
+    @cached_property
+    def landmarker(self) -> tuple[Network, Part]:
+        """The network with its description, which are the shipped ones if the model has none."""
+        model = self._model if self.about.landmarker else load_model()
+        part = model.about.parts["landmarker"]
+        return runnable(model.get_submodule("landmarker"), part, self.device), part
 
 
 def runnable(network: nn.Module, part: Part, device: torch.device) -> Network:

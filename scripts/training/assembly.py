@@ -34,7 +34,7 @@ def assemble_model(
     """The model ``start``, with one part to be trained and the others kept.
 
     Args:
-        part: ``outliner`` or ``finder``.
+        part: ``outliner``, ``finder`` or ``landmarker``.
         network: that part, with fresh weights, as made from ``arguments``.
         finetune: whether the part goes on from that of ``start`` instead.
         preprocessing: the training transforms, whose intensity window inference must repeat.
@@ -46,6 +46,8 @@ def assemble_model(
             about, structures=[muscle.name for muscle in muscle_set(muscles)], calibrate=as_flag("calibrate", calibrate)
         )
     if finetune:
+        if part not in start.about.parts:
+            raise SettingError(f"those weights have no {part} of their own; fine-tune the shipped weights")
         earlier = start.about.parts[part]
         _require_same_or_default(trained, earlier, part)
         network = start.get_submodule(part)

@@ -10,7 +10,7 @@ from .from_json import read_json
 from .names import case_name, visible_children
 
 Record = dict[str, Any]
-"""``image`` and ``label`` paths, and optionally ``patient``, ``label_names`` and ``validation``."""
+"""``image`` and ``label`` paths, and optionally ``patient``, ``label_names``, ``landmarks`` and ``validation``."""
 
 _FOLDERS = {"training": "Tr", "test": "Ts"}
 
@@ -76,6 +76,9 @@ def _record(entry: Any, listing: Path) -> Record:
     if not isinstance(entry, dict) or not all(isinstance(entry.get(key), str) for key in ("image", "label")):
         raise InputError(f"{listing}: every case needs an 'image' and a 'label' path, but one is {entry!r}")
     paths = {key: str(listing.parent / entry[key].strip().replace("\\", "/")) for key in ("image", "label")}
+    usual = (listing.parent / "landmarks" / f"{name_of(paths)}{end}" for end in (".mrk.json", ".json"))
+    if landmarks := entry.get("landmarks") or next((path for path in usual if path.is_file()), None):
+        paths["landmarks"] = str(listing.parent / str(landmarks).strip().replace("\\", "/"))
     return paths | {key: entry[key] for key in ("patient", "label_names") if entry.get(key) is not None}
 
 

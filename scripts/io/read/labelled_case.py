@@ -1,16 +1,19 @@
 """Reading one case of a dataset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from ...core.geometry import Grid
 from ...core.label_map import LabelMap
+from ...core.landmarks import Points
 from ...core.resample import resample
 from ...core.scan import Scan
 from ...core.structures import MUSCLES
 from .datasets import Record
 from .labels import IGNORE_NAME, read_labels
+from .landmark_files import read_landmarks
 from .scans import read_scan
 
 
@@ -20,6 +23,7 @@ class LabelledCase:
     labels: LabelMap
     ignored: tuple[np.ndarray, Grid] | None = None
     """Where nobody outlined, so that nothing is to be learned or judged there."""
+    landmarks_mm: Points = field(default_factory=dict)
 
     def ignored_on(self, grid: Grid) -> np.ndarray:
         return resample(*self.ignored, grid) > 0.5 if self.ignored else np.zeros(grid.shape, bool)
@@ -36,4 +40,5 @@ def read_labelled_case(record: Record, ignore_label: int | None = None) -> Label
     if values := [int(value) for value, name in names.items() if name == IGNORE_NAME]:
         stored = read_scan(record["label"])
         ignored = (np.isin(stored.voxels, values), stored.grid)
-    return LabelledCase(scan, labels, ignored)
+    landmarks_mm = read_landmarks(Path(record["landmarks"])) if "landmarks" in record else {}
+    return LabelledCase(scan, labels, ignored, landmarks_mm)

@@ -84,7 +84,7 @@ class PatchDataset(Dataset):
 
     def _folders(self, record: Record) -> list[Path]:
         """The cache's entries for a case: its own, then its simulations'."""
-        files = [record["image"], record["label"], self.reader.teacher]
+        files = [record["image"], record["label"], record.get("landmarks"), self.reader.teacher]
         stamps = [stamp_of(Path(file)) for file in files if file]
         key = digest(*stamps, repr((record.get("label_names"), self.reader, self.preparation, __version__)))
         return [self.cache_dir / f"{key}_{number}" for number in range(self.simulations + 1)]

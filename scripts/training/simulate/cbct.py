@@ -82,7 +82,10 @@ def simulated_case(case: LabelledCase, *, seed: int, device: torch.device | str 
     """A case as a simulated CBCT shows it."""
     cbct = simulate_cbct(case.scan, case.labels, seed=seed, device=device)
     ignored = case.ignored and (case.ignored[0], case.ignored[1].moved(cbct.from_ct))
-    return LabelledCase(cbct.scan, cbct.labels, ignored)
+    radius_mm, _, half_height_mm = cbct.scan.grid.corners_mm().max(axis=0)
+    moved = {name: transform(cbct.from_ct, point) for name, point in case.landmarks_mm.items()}
+    shown = {name: at for name, at in moved.items() if np.hypot(*at[:2]) < radius_mm and abs(at[2]) < half_height_mm}
+    return LabelledCase(cbct.scan, cbct.labels, ignored, shown)
 
 
 def _centred_grid(extent_mm: tuple[float, float, float], voxel_mm: float) -> Grid:
