@@ -1,4 +1,4 @@
-"""The landmarks on the skull, and the Frankfort and midsagittal planes that they give."""
+"""A scan's landmarks, and the Frankfort and midsagittal planes that they give."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,49 +8,14 @@ import numpy as np
 
 from .errors import InputError
 from .geometry import affine_from, fit_pose, transform
-from .structures import Side
+from .landmark_table import FRANKFORT, LANDMARKS, TYPICAL_MM, on_the_mandible
 
-_RIGHT_MM = {
-    "porion": (60.2, -33.3, 16.1),
-    "orbitale": (35.3, 45.0, 18.1),
-    "arch": (60.7, 11.2, 8.7),
-    "roof": (30.6, 39.9, 55.5),
-    "condyle": (51.2, -20.4, 14.6),
-    "foramen": (43.0, -3.2, -24.3),
-    "gonion": (46.8, -9.8, -45.7),
-}
-_MIDLINE_MM = {"nasion": (0.0, 59.3, 44.9), "basion": (0.0, -32.8, -4.3), "menton": (0.0, 53.9, -71.8)}
-
-TYPICAL_MM = {
-    **{
-        f"{kind}_{side}": np.array([sign * x, y, z])
-        for kind, (x, y, z) in _RIGHT_MM.items()
-        for side, sign in (("right", 1), ("left", -1))
-    },
-    **{name: np.array(point) for name, point in _MIDLINE_MM.items()},
-}
-"""Each landmark in the head's own frame: its mean over the training heads, made symmetric."""
-
-LANDMARKS = tuple(TYPICAL_MM)
-LANDMARK_KINDS = (*_RIGHT_MM, *_MIDLINE_MM)
-FRANKFORT = ("porion_right", "porion_left", "orbitale_right", "orbitale_left")
-
-_MOVING_KINDS = ("foramen", "gonion", "menton")
-"""They move as the mouth opens, so they say less about the rest of the skull."""
 _SKULL_VOTES, _MOVING_VOTES, _POSE_VOTES = 20, 4, 1
+"""How much each point counts in a fit. The mandible moves, so it says less about the rest of the skull."""
 _MIN_SPREAD_MM = 10.0
 
 Points = Mapping[str, np.ndarray]
 """Places in patient space, by the landmark's name."""
-
-
-def kind_of(name: str) -> str:
-    return name.partition("_")[0]
-
-
-def on_side(kind: str, side: Side) -> str:
-    """The name of a side's landmark of some kind. One in the midline serves both sides."""
-    return kind if kind in _MIDLINE_MM else f"{kind}_{side}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +96,7 @@ class Landmarks:
 def skull_pose(points_mm: Points, to_head: np.ndarray | None = None) -> np.ndarray:
     """The matrix from patient space to the head's own frame that best fits some landmarks, and a rougher pose."""
     pairs = [
-        (point, TYPICAL_MM[name], _MOVING_VOTES if kind_of(name) in _MOVING_KINDS else _SKULL_VOTES)
+        (point, TYPICAL_MM[name], _MOVING_VOTES if on_the_mandible(name) else _SKULL_VOTES)
         for name, point in points_mm.items()
     ]
     if to_head is not None:

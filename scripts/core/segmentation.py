@@ -10,6 +10,7 @@ import numpy as np
 
 from .errors import MastisegError
 from .label_map import LabelMap
+from .landmarks import Landmarks
 from .scan import Scan
 from .structures import Muscle
 
@@ -108,6 +109,8 @@ class Segmentation:
     """For each muscle that a model outlined, the Dice that it is expected to have, from 0 to 1."""
     automatic: bool = True
     """False for a mask that the user gave."""
+    landmarks: Landmarks | None = None
+    """None if the jaws were not found and the user gave none."""
 
     @property
     def muscles(self) -> tuple[Muscle, ...]:

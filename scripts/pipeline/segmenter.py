@@ -1,6 +1,7 @@
 """The way of a scan from file to checked mask. Every interface goes through these steps."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import torch
 from ..core.errors import InputError, SettingError, naming
 from ..core.files import sha256
 from ..core.label_map import LabelMap
+from ..core.landmarks import Points
 from ..core.scan import Scan, frames_differ
 from ..core.segmentation import FailedChecksError, Segmentation
 from ..core.structures import MUSCLES, Muscle, muscle_set
@@ -20,6 +22,7 @@ from ..networks.device import pick_device
 from ..networks.inference import RunnableModel
 from .step1_locate.crop import crop_to_jaws
 from .step1_locate.jaws import find_jaws
+from .step1_locate.marking import find_landmarks, given_landmarks
 from .step1_locate.padding import with_dark_padding
 from .step2_outline.draw import draw
 from .step2_outline.predict import predict, require_augmentation
@@ -74,10 +77,10 @@ class Segmenter:
         image = about.outliner.window(torch.from_numpy(crop.image_hu).to(self.model.device))[None, None]
         logits = predict(image, self.model.outliner, muscles_of(about), self.augment)[0]
         outline = draw(logits, crop.grid, scan.grid, muscles_of(about), self.muscles)
-        return conclude(scan, outline, self.muscles, crop.jaws.to_head)
+        return replace(conclude(scan, outline, self.muscles, crop.jaws.to_head), landmarks=crop.landmarks)
 
-    def check_given(self, scan: Scan, labels: LabelMap) -> Segmentation:
-        """Check a mask that the user gives. The network only finds the head's pose."""
+    def check_given(self, scan: Scan, labels: LabelMap, landmarks: Points | None = None) -> Segmentation:
+        """Check a mask that the user gives. The networks only find the head's pose and, if not given, its landmarks."""
         if not labels.boxes:
             raise InputError("it outlines no muscle")
         if frames_differ(labels.frame_of_reference, scan.frame_of_reference):
@@ -85,11 +88,15 @@ class Segmenter:
         placed = on_grid(labels, scan.grid)
         if sum(placed.volumes_ml.values()) < 0.9 * sum(labels.volumes_ml.values()):
             raise InputError("its muscles lie outside the scan, so it does not belong to it")
-        to_head = None
+        to_head, marked, upright = None, None, with_dark_padding(scan.canonical())
         with suppress(InputError):
-            to_head = find_jaws(with_dark_padding(scan.canonical()), self.model).to_head
+            to_head = find_jaws(upright, self.model).to_head
+        if landmarks is not None:
+            marked = given_landmarks(landmarks, scan, to_head)
+        elif to_head is not None:
+            marked = find_landmarks(upright, to_head, self.model)
         checks = Inspection(scan, placed, to_head).checks(tuple(placed.boxes))
-        return Segmentation(scan, placed, checks, to_head, automatic=False)
+        return Segmentation(scan, placed, checks, to_head, automatic=False, landmarks=marked)
 
 
 def muscles_of(about: Description, wanted: str | None = None) -> tuple[Muscle, ...]:

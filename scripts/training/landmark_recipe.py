@@ -13,7 +13,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ..core.errors import InputError, SettingError
 from ..core.geometry import transform
-from ..core.landmarks import LANDMARK_KINDS, LANDMARKS, kind_of, skull_pose
+from ..core.landmark_table import LANDMARK_KINDS, LANDMARKS, kind_of
+from ..core.landmarks import skull_pose
 from ..core.sample import Sampler
 from ..io.read.datasets import Record
 from ..io.read.labelled_case import LabelledCase
@@ -155,7 +156,9 @@ class LandmarkLoss(nn.Module):
         place, shown = target[:, :3], target[:, 3]
         places, centres = votes[..., :3], (votes[..., :3] - votes[..., 3:6]).detach()
         near = (-0.5 * ((centres - place[:, None]) / _NEAR_VOXELS).square().sum(2)).softmax(1)
-        misses = _length(answer[:, :3] - place) + (near * (_length(places - place[:, None]) - 0.3 * votes[..., 6])).sum(1)
+        misses = _length(answer[:, :3] - place) + (near * (_length(places - place[:, None]) - 0.3 * votes[..., 6])).sum(
+            1
+        )
         # A point just beyond the scan's end is still placed, so that inference can see that it lies there.
         weights = (place.norm(dim=1) < LANDMARK_PATCH_VOXELS * 0.65) * (0.3 + 0.7 * shown)
         return (misses * weights).mean() + 1.5 * binary_cross_entropy_with_logits(answer[:, 3], shown)

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,8 +9,7 @@ from monai.transforms import Compose
 from torch import nn
 
 from ..core.errors import SettingError, blaming
-from ..core.files import AVERAGE_HEAD, AVERAGE_LABELS
-from ..core.landmarks import TYPICAL_MM
+from ..io.read.datasets import AVERAGE_CASE
 from ..io.read.labelled_case import read_labelled_case
 from .data.dataset import PreparedCase
 from .data.prepare import Preparation
@@ -32,8 +30,7 @@ def rehearse(
     device: torch.device,
 ) -> None:
     """Compute the loss of one batch. ``classes`` is the number of channels that the network must give."""
-    head = read_labelled_case({"image": AVERAGE_HEAD, "label": AVERAGE_LABELS})
-    volume = preparation(replace(head, landmarks_mm=TYPICAL_MM))
+    volume = preparation(read_labelled_case(AVERAGE_CASE))
     with blaming("train#preprocessing"):
         batch = stack_patches([preprocessing(PreparedCase(lambda: volume)) for _ in range(_PATCHES)])  # type: ignore[misc]
     image, label, *extras = prepare_batch(batch, device)

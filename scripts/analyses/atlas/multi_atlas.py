@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy.ndimage import maximum_filter
 
-from ...core.files import AVERAGE_HEAD, AVERAGE_LABELS, sha256
+from ...core.files import sha256
 from ...core.filters import blur
 from ...core.geometry import Grid, affine_from, fit_pose
 from ...core.resample import resample
@@ -16,7 +16,7 @@ from ...core.sample import Sampler
 from ...core.scan import Scan
 from ...core.segmentation import Segmentation
 from ...core.structures import MUSCLES, mirrored_classes, muscle_set
-from ...io.read.datasets import find_cases
+from ...io.read.datasets import AVERAGE_CASE, find_cases
 from ...pipeline.segmenter import Segmenter
 from ...pipeline.step1_locate.crop import crop_to_jaws
 from ...pipeline.step2_outline.draw import draw
@@ -34,7 +34,7 @@ _MIRROR = np.diag([-1.0, 1, 1, 1])
 class Atlas:
     """Registers every labelled head rigidly, the best few deformably, and fuses their labels.
 
-    The shipped finder only supplies the box around the jaws and a first guess of the pose.
+    The shipped model only supplies the box around the jaws, a first guess of the pose, and the landmarks.
 
     Args:
         folder: a dataset of labelled scans; by default the average head alone.
@@ -44,7 +44,7 @@ class Atlas:
     def __init__(self, folder: str | Path | None = None, *, best: int = 8, muscles: str | None = None) -> None:
         require_whole(least=1, best=best)
         elastix()
-        self.records = find_cases(folder) if folder else [{"image": AVERAGE_HEAD, "label": AVERAGE_LABELS}]
+        self.records = find_cases(folder) if folder else [AVERAGE_CASE]
         self.best, self.muscles = best, muscle_set(muscles or "all")
         self.heads = [read_head(record, margin_mm=30) for record in self.records]
         self.heads += [_mirrored(head) for head in self.heads] if folder else []
@@ -89,7 +89,8 @@ class Atlas:
         shares[1:] *= 1.5 * _looks_like_muscle(crop.image_hu)
         outline = draw((shares + 1e-3).log(), crop.grid, scan.grid, MUSCLES, self.muscles)
         # Shares of votes are not calibrated as the network's probabilities are, so they are not checked.
-        return conclude(scan, replace(outline, certainty={}), self.muscles, crop.jaws.to_head)
+        result = conclude(scan, replace(outline, certainty={}), self.muscles, crop.jaws.to_head)
+        return replace(result, landmarks=crop.landmarks)
 
 
 def _posed(head: Head, grid: Grid, rigid_steps_mm: np.ndarray) -> Head:

@@ -1,6 +1,6 @@
 """The pipeline's steps as MONAI transforms, which MONAI Label and Deploy call one by one.
 
-Beside ``image`` and ``pred``, they hand on ``scan`` (as it was read), ``to_head`` and ``outline``.
+Beside ``image`` and ``pred``, they hand on ``scan`` (as it was read), ``to_head``, ``landmarks`` and ``outline``.
 """
 
 from collections.abc import Mapping
@@ -72,7 +72,7 @@ class CropToJawsd(MapTransform):
         # Hosts take the geometry of the mask that they write from the original entries.
         meta = file_entries(scan.grid, image.meta.get("filename_or_obj"))
         box = MetaTensor(torch.from_numpy(crop.image_hu)[None], torch.tensor(crop.grid.affine), meta)
-        return {**data, "image": box, "scan": scan, "to_head": crop.jaws.to_head}
+        return {**data, "image": box, "scan": scan, "to_head": crop.jaws.to_head, "landmarks": crop.landmarks}
 
 
 class RestoreLabelsd(MapTransform):
@@ -113,7 +113,8 @@ def checked(data: Mapping[str, Any], muscles: tuple[Muscle, ...]) -> Segmentatio
     labels = on_grid(labels_of(data["pred"], scan.grid), scan.grid).only(muscles)
     drawn: Outline = data.get("outline") or Outline(labels, {})
     certainty = {muscle: value for muscle, value in drawn.certainty.items() if muscle in labels.boxes}
-    return conclude(scan, replace(drawn, labels=labels, certainty=certainty), muscles, data.get("to_head"))
+    result = conclude(scan, replace(drawn, labels=labels, certainty=certainty), muscles, data.get("to_head"))
+    return replace(result, landmarks=data.get("landmarks"))
 
 
 def _as_loaded(scan: Scan, meta: Mapping[str, Any]) -> Scan:

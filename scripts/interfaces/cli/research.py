@@ -19,7 +19,7 @@ def train(dataset: str | None = None, *, output: str | None = None, recipe: str 
     Usage: mastiseg train [DATASET] [--output DIR] [--recipe NAME] [--SETTING VALUE]...
 
     DATASET is a Decathlon or nnU-Net folder, or a datalist. Without one, this is a short trial.
-    The recipes are default, reference, unet_pair and finder. The usual settings are:
+    The recipes are default, reference, unet_pair, finder and landmarks. The usual settings are:
 
       --finetune [PATH]  start from the shipped weights, or from those of a run
       --hold-out CASES   cases to validate on, separated by commas, or a share such as 0.2

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError, SettingError
+from ...core.files import AVERAGE_HEAD, AVERAGE_LABELS, MODELS
 from .from_json import read_json
 from .names import case_name, visible_children
 
 Record = dict[str, Any]
 """``image`` and ``label`` paths, and optionally ``patient``, ``label_names``, ``landmarks`` and ``validation``."""
+
+AVERAGE_LANDMARKS = MODELS / "average_head_landmarks.mrk.json"
+AVERAGE_CASE: Record = {"image": AVERAGE_HEAD, "label": AVERAGE_LABELS, "landmarks": AVERAGE_LANDMARKS}
 
 _FOLDERS = {"training": "Tr", "test": "Ts"}
 

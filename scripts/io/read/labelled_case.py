@@ -11,7 +11,7 @@ from ...core.landmarks import Points
 from ...core.resample import resample
 from ...core.scan import Scan
 from ...core.structures import MUSCLES
-from .datasets import Record
+from .datasets import Record, name_of
 from .labels import IGNORE_NAME, read_labels
 from .landmark_files import read_landmarks
 from .scans import read_scan
@@ -40,5 +40,5 @@ def read_labelled_case(record: Record, ignore_label: int | None = None) -> Label
     if values := [int(value) for value, name in names.items() if name == IGNORE_NAME]:
         stored = read_scan(record["label"])
         ignored = (np.isin(stored.voxels, values), stored.grid)
-    landmarks_mm = read_landmarks(Path(record["landmarks"])) if "landmarks" in record else {}
+    landmarks_mm = read_landmarks(Path(record["landmarks"]), case=name_of(record)) if "landmarks" in record else {}
     return LabelledCase(scan, labels, ignored, landmarks_mm)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.geometry import Grid, affine_from, transform
+from ...core.landmarks import Landmarks
 from ...core.scan import Scan
 from ...networks.inference import RunnableModel
 from .intensity import IntensityScale, estimate_intensity_scale
 from .jaws import Jaws, find_jaws
+from .marking import find_landmarks
 from .padding import with_dark_padding
 from .pose import CHILD_SIZE, upright_axes
 
@@ -23,10 +25,11 @@ class Crop:
     image_hu: np.ndarray
     grid: Grid
     jaws: Jaws
+    landmarks: Landmarks
 
 
 def crop_to_jaws(scan: Scan, model: RunnableModel) -> Crop:
-    """Find the jaws, and resample their box to the network's spacing, upright and on its intensity scale."""
+    """Find the jaws and landmarks, and resample the jaws' box to the network's spacing and scale, upright."""
     scan = with_dark_padding(scan.canonical())
     jaws = find_jaws(scan, model)
     axes = upright_axes(scan.grid, jaws.to_head)
@@ -42,7 +45,7 @@ def crop_to_jaws(scan: Scan, model: RunnableModel) -> Crop:
     grid = Grid(shape, affine_from(lattice[:3, :3], blocks.affine[:3, 3]))
     near = scan.crop(scan.grid.box_around(grid.corners_mm()))
     scale = estimate_intensity_scale(near) if model.about.calibrate else IntensityScale()
-    return Crop(scale.resample(scan, grid), grid, jaws)
+    return Crop(scale.resample(scan, grid), grid, jaws, find_landmarks(scan, jaws.to_head, model))
 
 
 def _usual_reach(scan: Scan, jaws: Jaws) -> np.ndarray:

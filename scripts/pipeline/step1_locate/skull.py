@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.geometry import Grid, transform
-from ...core.landmarks import TYPICAL_MM
+from ...core.landmark_table import TYPICAL_MM
 from ...core.scan import Scan
 from .intensity import estimate_intensity_scale
 from .pose import head_size

@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.resample import resample
 from ...core.segmentation import Segmentation
 from ...core.structures import Muscle
 from ..step1_locate.pose import head_axes
-from .morphology import morphology_of
+from .density import whole_density
+from .morphology import morphology_of, surface_area_mm2
 from .shape import Shape
-
-LOW_DENSITY_HU = 30.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,9 @@ class Measurement:
     verdict: str | None = None
     reason: str = ""
     certainty: float | None = None
+    surface_area_mm2: float | None = None
+    sagittal_angle_deg: float | None = None
+    coronal_angle_deg: float | None = None
 
 
 def measure_muscles(result: Segmentation, shapes: dict[Muscle, Shape]) -> list[Measurement]:
@@ -53,17 +54,16 @@ def measure_muscles(result: Segmentation, shapes: dict[Muscle, Shape]) -> list[M
             certainty=round(result.certainty[muscle], 3) if muscle in result.certainty else None,
         )
         if muscle in whole:
-            row = _with_morphology(row, whole[muscle], result.to_head)
+            row = _with_morphology(row, whole[muscle], result)
         if muscle in whole and muscle.twin in whole:
             right, left = (whole[m].volume_ml for m in sorted((muscle, muscle.twin), key=lambda m: m.value))
             row = replace(row, asymmetry_percent=200 * (right - left) / (right + left))
-        if muscle in result.trusted.boxes and result.true_hu:
-            row = _with_density(row, result, muscle)
-        rows.append(row)
+        mean_hu, low_percent = whole_density(result, muscle)
+        rows.append(replace(row, mean_density_hu=mean_hu, low_density_percent=low_percent))
     return rows
 
 
-def _with_morphology(row: Measurement, shape: Shape, to_head: np.ndarray | None) -> Measurement:
+def _with_morphology(row: Measurement, shape: Shape, result: Segmentation) -> Measurement:
     size = morphology_of(shape)
     row = replace(
         row,
@@ -72,22 +72,20 @@ def _with_morphology(row: Measurement, shape: Shape, to_head: np.ndarray | None)
         width_mm=size.width_mm,
         thickness_mm=size.thickness_mm,
         cross_section_mm2=size.cross_section_mm2,
+        surface_area_mm2=surface_area_mm2(shape),
     )
-    if to_head is None:
+    if result.landmarks:
+        sagittal, coronal = _tilts_deg(size.axes[:, 0] @ result.landmarks.axes, shape.muscle)
+        row = replace(row, sagittal_angle_deg=sagittal, coronal_angle_deg=coronal)
+    if result.to_head is None:
         return row
-    cosines = np.abs(size.axes[:, 0] @ head_axes(to_head)).clip(max=1)
+    cosines = np.abs(size.axes[:, 0] @ head_axes(result.to_head)).clip(max=1)
     sideways, forward, vertical = np.degrees(np.arccos(cosines)).tolist()
     return replace(row, angle_to_vertical_deg=vertical, angle_to_forward_deg=forward, angle_to_sideways_deg=sideways)
 
 
-def _with_density(row: Measurement, result: Segmentation, muscle: Muscle) -> Measurement:
-    inside, grid = result.labels.part(muscle)
-    scan = result.scan.crop(result.labels.boxes[muscle])
-    values = scan.voxels[inside] * np.float32(scan.slope) + np.float32(scan.intercept)
-    # Fine voxels are noisier, and noise alone would push more of them under the threshold.
-    coarse = grid.with_spacing(np.maximum(grid.spacing_mm, 1.0))
-    share = resample(inside, grid, coarse)
-    kept = share >= min(0.5, share.max())
-    averaged = resample(scan.intensities() * inside, grid, coarse)[kept] / share[kept]
-    low_percent = 100 * float(np.mean(averaged < LOW_DENSITY_HU))
-    return replace(row, mean_density_hu=float(values.mean()), low_density_percent=low_percent)
+def _tilts_deg(axis: np.ndarray, muscle: Muscle) -> list[float]:
+    """How far an axis, given as right, front and up, leans forwards and outwards from upright."""
+    # The lateral pterygoid lies nearly flat, so that its upper end may be either; its front end is taken.
+    right, front, up = axis * np.copysign(1, axis[1 if muscle.kind == "lateral_pterygoid" else 2])
+    return np.degrees(np.arctan2([front, right if muscle.side == "right" else -right], up)).tolist()

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
+from ...core.filters import blur
 from ...core.geometry import Grid, affine_from
 from .shape import SPACING_MM, Shape
 
 _PEAK_SMOOTHING_MM = 1.5
 """A greatest value is taken after averaging over this distance, or one stray voxel would set it."""
+_STAIRS_MM = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,13 @@ def morphology_of(shape: Shape, axes: np.ndarray | None = None) -> Morphology:
     cross_section_mm2 = _greatest(field.sum(axis=(1, 2)) * SPACING_MM**2, doubt_mm2)
     length_mm = float(np.clip(2 * field.max(axis=(1, 2)) - 0.5, 0, 1).sum() * SPACING_MM)
     return Morphology(length_mm, width_mm, thickness_mm, cross_section_mm2, axes)
+
+
+def surface_area_mm2(shape: Shape) -> float:
+    """The summed steepness of the smoothed field, which is the mean area of its level surfaces."""
+    field = blur(torch.from_numpy(shape.field), _STAIRS_MM / SPACING_MM)
+    steepness = sum(slope.square_() for slope in torch.gradient(field))
+    return float(torch.as_tensor(steepness).sqrt_().sum()) * SPACING_MM**2
 
 
 def _smoothed(values: np.ndarray) -> np.ndarray:
