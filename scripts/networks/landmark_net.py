@@ -9,7 +9,6 @@ from torch.nn.functional import interpolate
 from ..core.errors import SettingError
 from .layers import Unit, halve
 
-CELL_VOXELS = 4
 LANDMARK_PATCH_VOXELS = 24
 
 
@@ -27,6 +26,7 @@ class LandmarkNet(nn.Module):
         if len(widths) != 3:
             raise SettingError(f"widths needs three entries, not {widths}")
         fine, middle, coarse = widths
+        self.cell_voxels = 4
         self.entry = Unit(8, fine)
         self.down = nn.Sequential(Unit(fine, middle), Unit(middle, middle))
         self.bottom = nn.Sequential(Unit(middle, coarse), Unit(coarse, coarse), Unit(coarse, middle, kernel=1))
@@ -39,9 +39,9 @@ class LandmarkNet(nn.Module):
         x = self.down(halve(self.entry(blocks.reshape(n, a // 2, b // 2, c // 2, 8).permute(0, 4, 1, 2, 3))))
         x = self.up(x + interpolate(self.bottom(halve(x)), scale_factor=2.0))
         cells = self.head(x).float().flatten(2).unflatten(1, (-1, 5)).transpose(2, 3)
-        lines = [(torch.arange(size, device=x.device) - (size - 1) / 2) * CELL_VOXELS for size in x.shape[2:]]
-        ways = cells[..., :3] * CELL_VOXELS
-        places, log_weights = torch.cartesian_prod(*lines) + ways, cells[..., 4:].log_softmax(2)
+        lines = [(torch.arange(size, device=x.device) - (size - 1) / 2) * self.cell_voxels for size in x.shape[2:]]
+        ways = cells[..., :3] * self.cell_voxels
+        places, log_weights = torch.cartesian_prod(lines[0], lines[1], lines[2]) + ways, cells[..., 4:].log_softmax(2)
         answer = (torch.cat([places, cells[..., 3:4]], dim=3) * log_weights.exp()).sum(2)
         if self.training:
             return [answer, torch.cat([places, ways, log_weights], dim=3)]

@@ -52,7 +52,7 @@ def section_at(result: Segmentation, muscle: Muscle, level: Level) -> Section | 
     """What the mask has of a muscle at a level, whether or not the scan holds it whole."""
     landmarks = result.landmarks
     if landmarks and muscle in result.labels.boxes and (plane := level_plane(level, muscle.side, landmarks)):
-        return section_of(result.labels, muscle, plane.point_mm, landmarks.axes)
+        return section_of(result, muscle, plane.point_mm, landmarks.axes)
     return None
 
 
@@ -82,7 +82,7 @@ def _at_level(result: Segmentation, muscle: Muscle, level: Level, edge: CutEdge 
     if (section := section_at(result, muscle, level)) is None:
         beyond = edge and edge.ends_towards(height_mm)
         return replace(row, reason="the scan ends before the muscle reaches this level" if beyond else NOT_REACHED)
-    density_hu = section_density_hu(result, muscle, section)
+    density_hu = section_density_hu(result, section)
     return replace(row, area_mm2=section.area_mm2, thickness_mm=section.thickness_mm, mean_density_hu=density_hu)
 
 

@@ -31,13 +31,5 @@ def whole_density(result: Segmentation, muscle: Muscle) -> tuple[float, float] |
     return float(own.sum(dtype=float) / inside.sum()), 100 * float(share[low].sum() / share.sum())
 
 
-def section_density_hu(result: Segmentation, muscle: Muscle, section: Section) -> float | None:
-    """The mean intensity of the muscle's own voxels in the plane."""
-    if not result.true_hu or section.area_mm2 < MIN_DENSITY_MM2:
-        return None
-    box = result.scan.grid.box_around(section.grid.corners_mm(1.0))
-    near = result.scan.crop(box)
-    own = near.intensities() * (result.labels.values[box] == muscle.value)
-    return float(
-        resample(own, near.grid, section.grid, average=False).sum(dtype=float) / section.share.sum(dtype=float)
-    )
+def section_density_hu(result: Segmentation, section: Section) -> float | None:
+    return section.mean_intensity if result.true_hu and section.area_mm2 >= MIN_DENSITY_MM2 else None
