@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from ...core.segmentation import Segmentation
 from ...core.structures import MUSCLES, Muscle
@@ -13,21 +14,33 @@ from ..step1_locate.pose import upright_axes
 from ..step4_measure.measurements import Measurement
 from ..step4_measure.shape import Shape
 from .slices import Picture, slice_pictures
+from .viewer.inlining import inlined
 from .views_3d import surface_pictures
 
-_TEMPLATES = Environment(
+
+def _with_links(sentence: str) -> Markup:
+    """A sentence in which each muscle's name leads to it in the viewer."""
+    html = escape(sentence[:1].upper() + sentence[1:])
+    for muscle in MUSCLES:
+        link = Markup('<button class="link" data-muscle="{}">{}</button>').format(muscle.value, muscle.title)
+        html = html.replace(muscle.title, link)
+    return html
+
+
+TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(version=__version__, muscles={muscle.name: muscle for muscle in MUSCLES})
-_TEMPLATES.filters["number"] = lambda value, digits=1: "\N{EN DASH}" if value is None else f"{value:z.{digits}f}"
+TEMPLATES.globals.update(version=__version__, inlined=inlined, muscles={muscle.name: muscle for muscle in MUSCLES})
+TEMPLATES.filters["with_links"] = _with_links
+TEMPLATES.filters["number"] = lambda value, digits=1: "\N{EN DASH}" if value is None else f"{value:z.{digits}f}"
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:
-    write_text(path, _TEMPLATES.get_template(template).render(**content))
+    write_text(path, TEMPLATES.get_template(template).render(**content))
 
 
 def case_pictures(result: Segmentation, shapes: dict[Muscle, Shape]) -> tuple[list[Picture], list[Picture]]:

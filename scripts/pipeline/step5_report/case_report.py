@@ -1,0 +1,56 @@
+"""A case's report: one file that holds the viewer and its voxels, and beside it the pictures for print."""
+
+from pathlib import Path
+from typing import Any
+
+from ...core.files import atomic
+from ...core.segmentation import Segmentation
+from ...core.structures import Muscle
+from ..step4_measure.measurements import Measurement
+from ..step4_measure.shape import Shape
+from .pages import write_page
+from .plates import Panel, Pen, write_plate
+from .stills import still_panels, thumbnail_of
+from .viewer.packing import describe, packed
+from .viewer.view_grid import view_grid
+from .viewer.view_volume import view_volume
+from .views_3d import PIXEL_MM, upright_pictures, upright_shapes
+
+THUMBNAIL_NAME = "thumbnail.jpg"
+
+_MARGIN_MM = 6.0
+_MAX_VOXELS = 8_000_000
+
+
+def write_case_report(
+    folder: Path,
+    case: str,
+    result: Segmentation,
+    shapes: dict[Muscle, Shape],
+    measurements: list[Measurement],
+    *,
+    shipped_model: bool,
+    dose: dict[str, Any] | None = None,
+    review: str = "",
+) -> None:
+    """Write report.html, its thumbnail and its plates. ``dose`` is what ``dose_section`` gives."""
+    view = view_volume(result, view_grid(result, _MARGIN_MM, _MAX_VOXELS))
+    upright = upright_shapes(list(shapes.values()), view.grid.axes)
+    key = {muscle.title.capitalize(): Pen(muscle.colour) for muscle in shapes}
+    stills = still_panels(view, upright)
+    views = [Panel(each, pixel_mm=PIXEL_MM) for each in upright_pictures(upright, bone=view)]
+    with atomic(folder / THUMBNAIL_NAME) as partial:
+        partial.write_bytes(thumbnail_of(stills[1]))
+    write_page(
+        folder / "report.html",
+        "case_report.html",
+        case=case,
+        result=result,
+        voxels={"about": describe(view, result), **packed(view), "landmarks": [], "levels": []},
+        stills_url=write_plate(folder / "slices.svg", stills, key=key),
+        views_url=views and write_plate(folder / "views_3d.svg", views, columns=4),
+        rows=measurements,
+        shipped_model=shipped_model,
+        dose=dose,
+        review=review,
+    )

@@ -1,0 +1,65 @@
+"""A view volume as the browser takes it. ``browser/volume.js`` describes the same fields."""
+
+import base64
+import io
+import math
+from typing import Any
+
+import numpy as np
+from isal import isal_zlib
+from PIL import Image
+
+from ....core.segmentation import Segmentation
+from ...step1_locate.pose import head_axes
+from .view_grid import usual_places_mm
+from .view_volume import ViewVolume
+
+MAX_PACKED_BYTES = 2_300_000
+"""Base64 adds a third, and the rest of a report takes up to 0.7 MB."""
+_QUALITIES = (88, 75, 55, 30, 10)
+
+
+def describe(view: ViewVolume, result: Segmentation) -> dict[str, Any]:
+    """All but the voxels."""
+    midline, doubtful = None, result.checks.judged("doubtful")
+    if result.to_head is not None:
+        origin_mm = np.linalg.inv(result.to_head)[:3, 3]
+        midline = {"point": origin_mm.tolist(), "normal": head_axes(result.to_head)[:, 0].tolist()}
+    return {
+        "shape": view.grid.shape,
+        "spacing": view.grid.spacing_mm.tolist(),
+        "toPatient": view.grid.affine[:3].tolist(),
+        "toIndex": np.linalg.inv(view.grid.affine)[:3].tolist(),
+        "codeHu": view.code_hu.round(1).tolist(),
+        "window": view.window,
+        "midline": midline,
+        "first": min(result.muscles, key=lambda m: (m not in doubtful, m not in result.labels.boxes)).value,
+        "muscles": [
+            {
+                "value": muscle.value,
+                "name": muscle.name,
+                "title": muscle.title.capitalize(),
+                "side": muscle.side,
+                "twin": muscle.twin.value,
+                "colour": muscle.colour,
+                "window": view.muscle_windows.get(muscle, view.window),
+                "usualPlace": usual_places_mm(result, muscle)[0].tolist(),
+            }
+            for muscle in result.muscles
+        ],
+    }
+
+
+def packed(view: ViewVolume) -> dict[str, str]:
+    """The voxels for a report, in base64: the labels without loss, and the axial slices as tiles of one JPEG."""
+    labels = isal_zlib.compress(view.labels.tobytes("F"), 1)
+    columns, rows, slices = view.grid.shape
+    across = math.ceil(math.sqrt(slices))
+    tiles = np.pad(view.codes.T, ((0, -slices % across), (0, 0), (0, 0)))
+    mosaic = Image.fromarray(tiles.reshape(-1, across, rows, columns).swapaxes(1, 2).reshape(-1, across * columns))
+    for quality in _QUALITIES:
+        stream = io.BytesIO()
+        mosaic.save(stream, "JPEG", quality=quality)
+        if stream.tell() + len(labels) <= MAX_PACKED_BYTES:
+            break
+    return {"codes": base64.b64encode(stream.getvalue()).decode(), "labels": base64.b64encode(labels).decode()}

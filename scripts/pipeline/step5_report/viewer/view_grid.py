@@ -1,0 +1,77 @@
+"""The upright grid on which a case is shown, and its labels on that grid."""
+
+import numpy as np
+import torch
+
+from ....core.geometry import Grid, affine_from, canonical, transform
+from ....core.sample import Sampler, affine_indices
+from ....core.segmentation import Segmentation
+from ....core.structures import Muscle
+from ...step1_locate.pose import upright_axes
+
+_TURNED_COST = 3
+"""A voxel of a rotated view takes about this many times as long to make."""
+_SURFACE_POINTS_MM = 2.0
+_SLAB_VOXELS = 1 << 18
+
+
+def view_grid(result: Segmentation, margin_mm: float, max_voxels: int, also_mm: np.ndarray | None = None) -> Grid:
+    """The box around a case's muscles and any further points.
+
+    Its voxels are the scan's own, or every n-th of them, unless the head has to be turned upright.
+    """
+    own = result.scan.canonical().grid
+    axes = upright_axes(own, result.to_head)
+    points_mm = np.vstack([_muscle_points_mm(result), np.empty((0, 3)) if also_mm is None else also_mm])
+    points_mm = own.to_patient(own.to_index(points_mm).clip(0, np.array(own.shape) - 1))
+    if np.allclose(axes.T @ own.axes, np.eye(3), atol=0.01):
+        box = own.crop(own.box_around(Grid.around(points_mm, own.affine).corners_mm(margin_mm)))
+        steps = np.ones(3, int)
+        while (grid := box.crop(tuple(slice(None, None, step) for step in steps))).size > max_voxels:
+            coarser_mm = (steps + 1) * own.spacing_mm
+            steps += coarser_mm < 1.05 * coarser_mm.min()
+        return grid
+    left, _, right = np.linalg.svd(axes)  # A sheared scan's own axes are not square.
+    box = Grid.around(points_mm, affine_from(left @ right, points_mm[0])).widened(margin_mm)
+    return box.with_spacing(max(own.spacing_mm.min(), (box.size * _TURNED_COST / max_voxels) ** (1 / 3)))
+
+
+def usual_places_mm(result: Segmentation, muscle: Muscle) -> np.ndarray:
+    """Where the skull puts a muscle's middle and then its ends; the scan's middle if the pose is not known."""
+    if result.to_head is None:
+        return result.scan.grid.corners_mm().mean(axis=0, keepdims=True)
+    return transform(np.linalg.inv(result.to_head), [muscle.centre_mm, *muscle.ends_mm])
+
+
+def labels_on(values: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
+    """The label of the nearest voxel, for each voxel of a view's grid or a part of it."""
+    values, source = canonical(values, source)
+    box = source.box_around(target.corners_mm())
+    steps = np.maximum(target.spacing_mm / source.spacing_mm, 1).round().astype(int)
+    strided = tuple(slice(side.start, side.stop, step) for side, step in zip(box, steps, strict=True))
+    if source.crop(strided).matches(target):
+        return np.array(values[strided], order="F")
+    labels = np.zeros(target.shape, np.uint8, order="F")
+    if not values[box].size:
+        return labels
+    volume, source = torch.from_numpy(np.array(values[box], order="C")), source.crop(box)
+    count = max(_SLAB_VOXELS // labels[..., 0].size, 1)
+    for start in range(0, target.shape[2], count):
+        slab = target.crop(there := np.s_[:, :, start : start + count])
+        indices = affine_indices(np.linalg.solve(source.affine, slab.affine), slab.shape)
+        labels[there] = Sampler(indices, source.shape).nearest(volume).numpy()
+    return labels
+
+
+def _muscle_points_mm(result: Segmentation) -> np.ndarray:
+    """Points all over the muscles, and the middle of any doubtful one that was not found."""
+    labels = result.labels
+    steps = tuple(slice(None, None, max(int(_SURFACE_POINTS_MM / size), 1)) for size in labels.grid.spacing_mm)
+    points_mm = [usual_places_mm(result, m)[:1] for m in result.checks.judged("doubtful") if m not in labels.boxes]
+    for muscle, box in labels.boxes.items():
+        part = labels.grid.crop(box)
+        indices = np.argwhere(labels.values[box][steps] == muscle.value)
+        # The box's own faces stand for a tip that is too thin to be met.
+        faces = (np.array(part.shape) - 1) / 2 * (1 + np.vstack([np.eye(3), -np.eye(3)]))
+        points_mm += [part.crop(steps).to_patient(indices), part.to_patient(faces)]
+    return np.vstack(points_mm or [usual_places_mm(result, muscle) for muscle in result.muscles])

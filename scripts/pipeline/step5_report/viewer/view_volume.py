@@ -1,0 +1,75 @@
+"""The part of a scan that the viewer shows: upright, at one byte a voxel, with a window that suits its muscles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....core.errors import InputError
+from ....core.geometry import Grid
+from ....core.scan import Scan
+from ....core.segmentation import Segmentation
+from ....core.structures import Muscle
+from ...step1_locate.intensity import AIR_HU, CEILING_HU, SOFT_TISSUE_HU, IntensityScale, estimate_intensity_scale
+from .view_grid import labels_on
+
+Window = tuple[float, float]
+"""The intensities that are shown as black and as white."""
+
+BONE_HU = 250.0
+
+_HALF_WIDTH_HU = 200.0
+_WINDOW_LIMITS_HU = (-800.0, 1200.0)
+_DENSE_BONE_HU = 2000.0
+_CODES = (0, 16, 216, 255)
+"""The codes of air, of the window's ends and of dense bone. Most lie within the window, where the eye needs them."""
+
+
+@dataclass(frozen=True, eq=False)
+class ViewVolume:
+    """Its grid's axes run right, forwards and up in the head. Its arrays are uint8, in Fortran order."""
+
+    grid: Grid
+    codes: np.ndarray
+    code_hu: np.ndarray
+    """What each of the 256 codes stands for, on the common intensity scale."""
+    labels: np.ndarray
+    scale: IntensityScale
+    window: Window
+    muscle_windows: dict[Muscle, Window]
+
+
+def view_volume(result: Segmentation, grid: Grid) -> ViewVolume:
+    """A case on a grid that ``view_grid`` gave."""
+    scale = _display_scale(result.scan.crop(result.scan.grid.box_around(grid.corners_mm())))
+    hu, labels = scale.resample(result.scan, grid), labels_on(result.labels.values, result.labels.grid, grid)
+    # A CBCT's shading can put the pterygoids hundreds of units under the masseters, so each muscle has a say.
+    some_hu, some_labels = hu[::2, ::2, ::2], labels[::2, ::2, ::2]
+    some_hu, some_labels = some_hu[some_labels > 0], some_labels[some_labels > 0]
+    found = [muscle for muscle in result.labels.boxes if (some_labels == muscle.value).any()]
+    windows = {muscle: _window_of(some_hu[some_labels == muscle.value]) for muscle in found}
+    lows, highs = zip(*windows.values() or [_window_of(np.array([SOFT_TISSUE_HU]))], strict=True)
+    knots_hu = (AIR_HU, min(lows), max(highs), _DENSE_BONE_HU)
+    code_hu = np.interp(np.arange(256), _CODES, knots_hu)
+    return ViewVolume(grid, _coded(hu, knots_hu), code_hu, labels, scale, (min(lows), max(highs)), windows)
+
+
+def _display_scale(scan: Scan) -> IntensityScale:
+    try:
+        return estimate_intensity_scale(scan)
+    except InputError:  # A phantom has too few grey levels for that; its values are shown as they are.
+        return IntensityScale()
+
+
+def _window_of(muscle_hu: np.ndarray) -> Window:
+    low, middle, high = np.percentile(muscle_hu, (10, 50, 90))
+    half = min(max(_HALF_WIDTH_HU, high - low), 2 * _HALF_WIDTH_HU)
+    middle = np.clip(middle, _WINDOW_LIMITS_HU[0] + half, _WINDOW_LIMITS_HU[1] - half)
+    return round(float(middle - half)), round(float(middle + half))
+
+
+def _coded(hu: np.ndarray, knots_hu: tuple[float, ...]) -> np.ndarray:
+    table = np.interp(np.arange(AIR_HU, CEILING_HU), knots_hu, _CODES).round().astype(np.uint8)
+    codes = np.empty(hu.shape, np.uint8, order="F")
+    for plane, coded in zip(hu.T, codes.T, strict=True):
+        table.take((plane - np.float32(AIR_HU)).astype(np.intp), mode="clip", out=coded)
+    return codes
