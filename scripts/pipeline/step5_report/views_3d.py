@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -94,7 +95,7 @@ def _render(shapes: list[Shape], grid: Grid, away: int, colouring: Colouring, bo
 def _look(field: torch.Tensor, away: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Looking along the first axis: which pixels the shape covers, the index of its surface, and its brightness."""
     passed = (field if away > 0 else field.flip(0)).clamp(0, 0.6).contiguous()
-    for before, layer in zip(passed, passed[1:], strict=False):
+    for before, layer in pairwise(passed):
         torch.maximum(before, layer, out=layer)
     depth = len(passed) - passed.sum(0) / passed[-1].clamp(min=1e-6) - 0.5
     maps = torch.stack([passed[-1], depth if away > 0 else len(field) - 1 - depth])

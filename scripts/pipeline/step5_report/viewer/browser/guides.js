@@ -73,7 +73,12 @@ function drawLevel(pen, pane, volume, level) {
   pen.setLineDash([5, 4]);
   drawLine(pen, left, right);
   pen.setLineDash([]);
-  drawText(pen, level.title, (left[0] + right[0] - pen.measureText(level.title).width) / 2, (left[1] + right[1]) / 2 - 6);
+  drawText(
+    pen,
+    level.title,
+    (left[0] + right[0] - pen.measureText(level.title).width) / 2,
+    (left[1] + right[1]) / 2 - 6,
+  );
 }
 
 /**

@@ -34,6 +34,8 @@ function sortBy(heading, column) {
   body.replaceChildren(...rows.map(({ element }) => element));
 }
 
-headings.forEach((heading, column) => heading.querySelector("button")?.addEventListener("click", () => sortBy(heading, column)));
+headings.forEach((heading, column) =>
+  heading.querySelector("button")?.addEventListener("click", () => sortBy(heading, column)),
+);
 for (const control of [words, state]) control.addEventListener("input", filter);
 filter();

@@ -122,7 +122,10 @@ export class Pane {
     this.#madeFrom = from;
     const [columns, rows] = this.counts;
     const [codes, labels] = [volume.codes, volume.labels].map((voxels) => volume.cut(voxels, this.axes, this.slice));
-    const greys = Uint8ClampedArray.from(volume.about.codeHu, (hu) => (255 * (hu - levels[0])) / (levels[1] - levels[0]));
+    const greys = Uint8ClampedArray.from(
+      volume.about.codeHu,
+      (hu) => (255 * (hu - levels[0])) / (levels[1] - levels[0]),
+    );
     const image = new ImageData(columns, rows);
     const rgba = image.data.fill(255);
     for (let at = 0; at < codes.length; at++) {

@@ -41,7 +41,8 @@ const links = findAll("[data-muscle], [data-level]");
 // Elsewhere on the page, the arrow keys scroll it.
 addEventListener("keydown", (event) => viewer.element.matches(":hover, :focus-within") && onKey(event));
 viewer.addEventListener("select", () => {
-  for (const chip of findAll(".legend button")) chip.ariaPressed = String(Number(chip.dataset.muscle) === viewer.selected?.value);
+  for (const chip of findAll(".legend button"))
+    chip.ariaPressed = String(Number(chip.dataset.muscle) === viewer.selected?.value);
 });
 for (const link of links) {
   link.addEventListener("click", () => {

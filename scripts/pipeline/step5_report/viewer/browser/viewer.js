@@ -35,7 +35,7 @@ export class Viewer extends EventTarget {
   /** `all`, `selected`, `bone`, or `own` for a window that the user has set. */
   preset = "all";
   #ownLevels = BONE_LEVELS;
-  #frame = 0;
+  #due = false;
 
   /** @param {HTMLElement} element */
   constructor(element) {
@@ -65,8 +65,10 @@ export class Viewer extends EventTarget {
   }
 
   redraw() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.#frame = 0;
+    if (this.#due) return;
+    this.#due = true;
+    requestAnimationFrame(() => {
+      this.#due = false;
       for (const pane of this.panes) pane.draw();
       this.dispatchEvent(new Event("draw"));
     });
@@ -157,7 +159,9 @@ export class Viewer extends EventTarget {
   pan(pane, held, event) {
     const { left, top, width, height } = pane.canvas.getBoundingClientRect();
     const [middle, now] = [pane.indexAt({ clientX: left + width / 2, clientY: top + height / 2 }), pane.indexAt(event)];
-    this.centre = this.centre.map((at, axis) => (axis === pane.axes.through ? at : middle[axis] + held[axis] - now[axis]));
+    this.centre = this.centre.map((at, axis) =>
+      axis === pane.axes.through ? at : middle[axis] + held[axis] - now[axis],
+    );
     this.redraw();
   }
 
