@@ -18,6 +18,7 @@ Window = tuple[float, float]
 BONE_HU = 250.0
 
 _HALF_WIDTH_HU = 200.0
+_DARKEST_GREY = 0.42
 _WINDOW_LIMITS_HU = (-800.0, 1200.0)
 _DENSE_BONE_HU = 2000.0
 _CODES = (0, 16, 216, 255)
@@ -47,10 +48,10 @@ def view_volume(result: Segmentation, grid: Grid) -> ViewVolume:
     some_hu, some_labels = some_hu[some_labels > 0], some_labels[some_labels > 0]
     found = [muscle for muscle in result.labels.boxes if (some_labels == muscle.value).any()]
     windows = {muscle: _window_of(some_hu[some_labels == muscle.value]) for muscle in found}
-    lows, highs = zip(*windows.values() or [_window_of(np.array([SOFT_TISSUE_HU]))], strict=True)
-    knots_hu = (AIR_HU, min(lows), max(highs), _DENSE_BONE_HU)
+    window = _shared_window(list(windows.values()) or [_window_of(np.array([SOFT_TISSUE_HU]))])
+    knots_hu = (AIR_HU, *window, _DENSE_BONE_HU)
     code_hu = np.interp(np.arange(256), _CODES, knots_hu)
-    return ViewVolume(grid, _coded(hu, knots_hu), code_hu, labels, scale, (min(lows), max(highs)), windows)
+    return ViewVolume(grid, _coded(hu, knots_hu), code_hu, labels, scale, window, windows)
 
 
 def _display_scale(scan: Scan) -> IntensityScale:
@@ -65,6 +66,14 @@ def _window_of(muscle_hu: np.ndarray) -> Window:
     half = min(max(_HALF_WIDTH_HU, high - low), 2 * _HALF_WIDTH_HU)
     middle = np.clip(middle, _WINDOW_LIMITS_HU[0] + half, _WINDOW_LIMITS_HU[1] - half)
     return round(float(middle - half)), round(float(middle + half))
+
+
+def _shared_window(windows: list[Window]) -> Window:
+    """It holds them all, and leaves the darkest muscle a clear grey."""
+    lows, highs = zip(*windows, strict=True)
+    darkest = min(map(sum, windows)) / 2
+    low = darkest - (max(highs) - darkest) * _DARKEST_GREY / (1 - _DARKEST_GREY)
+    return max(min(*lows, round(low)), _WINDOW_LIMITS_HU[0]), max(highs)
 
 
 def _coded(hu: np.ndarray, knots_hu: tuple[float, ...]) -> np.ndarray:

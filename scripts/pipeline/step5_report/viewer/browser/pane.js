@@ -83,6 +83,7 @@ export class Pane {
     this.#layOut(volume, [width, height]);
     this.#renew(volume);
     const [[left, top], [across, down]] = [this.corner, this.step];
+    pen.imageSmoothingQuality = "high";
     pen.drawImage(this.#picture, left, top, this.counts[0] * across, this.counts[1] * down);
     pen.lineCap = "round";
     for (const [value, outline] of outlined ? this.#outlines : []) {
@@ -143,7 +144,7 @@ export class Pane {
     const count = volume.about.shape[this.axes.through];
     Object.assign(this.slider, { max: count - 1, value: this.slice });
     const side = volume.sideOf(volume.toPatient(this.viewer.cursor));
-    const text = `${this.slice + 1} / ${count}${this.axes.through === 0 ? ` · ${side} side` : ""}`;
+    const text = `${this.slice + 1} / ${count}${this.axes.through === 0 ? `, ${side}` : ""}`;
     const caption = find(".slice", this.element);
     if (caption.textContent !== text) caption.textContent = text;
   }
