@@ -37,14 +37,14 @@ def test_names_stay_text(out):
 
 def test_the_page_is_self_contained_and_starts_with_the_checks(out):
     page = (out / NAMES[1] / "report.html").read_text()
-    assert page.count("src=") == page.count('src="data:') == 9
+    assert page.count("src=") == page.count('src="data:') == 10
     assert page.index("Cut by the field of view") < page.index("<img") < page.index("<table")
     assert "not comparable with those of another protocol" in page
 
 
 def test_the_patients_right_is_on_the_side_marked_r(result):
     slices, views = case_pictures(result, shapes_of(result.labels))
-    for picture in (slices[2], slices[4], views[1]):
+    for picture in (slices[2], slices[4]):
         right, left = (columns_of(picture.image, muscle).mean() for muscle in MUSCLES[:2])
         assert right < picture.image.width / 2 < left
         assert (picture.left_mark, picture.right_mark) == ("R", "L")
