@@ -1,0 +1,88 @@
+"""The part of a report that shows the levels: their slices, their figures, and each muscle's area by height."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.geometry import transform
+from ...core.landmark_table import LANDMARKS, landmark_title
+from ...core.levels import Level
+from ...core.segmentation import Segmentation
+from ...core.structures import Muscle, Side
+from ..step4_measure.at_levels import NOT_REACHED, level_plane, section_at
+from ..step4_measure.measures import Measures
+from ..step4_measure.sections import Section
+from .cut_planes import CutPlane, display_scale
+from .height_plot import write_height_plot
+from .plates import Panel, Pen, write_plate
+
+LEVELS_NAME, HEIGHTS_NAME = "levels.svg", "area_by_height.svg"
+
+_THICKNESS = Pen((255, 255, 255))
+_COLUMNS = 6
+_SIGNS: dict[Side, int] = {"right": 1, "left": -1}
+
+_Sections = dict[tuple[Level, Muscle], Section]
+
+
+def level_section(folder: Path, result: Segmentation, measures: Measures, levels: Sequence[Level]) -> dict[str, Any]:
+    """Write the two figures into a folder, and return what level_section.html takes as ``levels``."""
+    trusted = {muscle.name for muscle in result.trusted.boxes}
+    shown = [row for row in measures.levels if row.reason != NOT_REACHED and row.muscle in trusted]
+    sections = {
+        (level, muscle): section
+        for level in levels
+        for muscle in result.trusted.boxes
+        if any((row.muscle, row.level) == (muscle.name, level.name) for row in shown)
+        and (section := section_at(result, muscle, level))
+    }
+    measured = {(row.level, row.muscle) for row in shown if row.area_mm2 is not None}
+    points_mm = result.landmarks.points_mm if result.landmarks else {}
+    return {
+        "landmarks": result.landmarks,
+        "missing": [landmark_title(name) for name in LANDMARKS if name not in points_mm],
+        "groups": [(level, [row for row in shown if row.level == level.name]) for level in levels],
+        "slices": sections and (_write_slices(folder / LEVELS_NAME, result, sections, measured), LEVELS_NAME),
+        "plot": any(profile.heights_mm for profile in measures.profiles)
+        and (write_height_plot(folder / HEIGHTS_NAME, measures), HEIGHTS_NAME),
+    }
+
+
+def _write_slices(path: Path, result: Segmentation, sections: _Sections, measured: set[tuple[str, str]]) -> str:
+    """A panel for each level and side, since each side's plane goes by its own landmark."""
+    assert result.landmarks
+    rings = {key: section.outlines_mm for key, section in sections.items()}
+    # Each side's panels reach as far as either side's outlines, so that all are of one size.
+    from_frame = result.landmarks.from_frame
+    right_mm = transform(np.linalg.inv(from_frame), np.vstack([s.grid.corners_mm() for s in sections.values()]))
+    right_mm[:, 0] = np.abs(right_mm[:, 0])
+    reach_mm = {side: transform(from_frame, right_mm * [sign, 1, 1]) for side, sign in _SIGNS.items()}
+    scale = display_scale(result.scan, np.vstack(list(reach_mm.values())))
+    panels = []
+    for level, side in itertools.product(dict.fromkeys(level for level, _ in sections), reach_mm):
+        if (at := level_plane(level, side, result.landmarks)) is None:
+            continue
+        flat_mm = reach_mm[side] - np.outer(at.distance_mm(reach_mm[side]), at.normal)
+        plane = CutPlane.through(flat_mm[0], 2, flat_mm, result.landmarks.axes)
+        outlines, lines = [], []
+        for muscle in (muscle for each, muscle in sections if each == level and muscle.side == side):
+            whole = (level.name, muscle.name) in measured
+            outlines.append((Pen(muscle.colour, dashed=not whole), [_pixels(plane, r) for r in rings[level, muscle]]))
+            lines += [_pixels(plane, sections[level, muscle].thickness_line_mm)] if whole else []
+        picture = plane.panel("", scale.resample(result.scan, plane.grid), [])
+        marks = {"left_mark": "R", "right_mark": ""} if side == "right" else {"left_mark": "", "right_mark": "L"}
+        named = replace(picture.picture, caption=level.name, **marks)
+        panels.append(Panel(named, [*outlines, (_THICKNESS, lines)], picture.pixel_mm))
+    key = {
+        muscle.title.capitalize(): Pen(muscle.colour) for muscle in result.muscles if muscle in {m for _, m in rings}
+    }
+    return write_plate(path, panels, columns=_COLUMNS, key=key | {"Thickness": _THICKNESS})
+
+
+def _pixels(plane: CutPlane, points_mm: np.ndarray) -> np.ndarray:
+    """Points as (column, row) in an axial panel, which has the patient's right on the left and the front on top."""
+    return (np.array(plane.grid.shape) - 1 - plane.grid.to_index(points_mm))[:, :2]
