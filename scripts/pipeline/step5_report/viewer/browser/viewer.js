@@ -76,7 +76,7 @@ export class Viewer extends EventTarget {
 
   /** @param {Point} index */
   moveTo(index) {
-    this.cursor = this.#within(index);
+    this.cursor = this.volume?.nearestWithin(index) ?? index;
     this.redraw();
   }
 
@@ -169,10 +169,5 @@ export class Viewer extends EventTarget {
   enlarge(pane) {
     this.large = pane;
     for (const each of this.panes) each.element.classList.toggle("large", each === pane);
-  }
-
-  /** @param {Point} index */
-  #within(index) {
-    return index.map((at, axis) => clamp(at, 0, (this.volume?.about.shape[axis] ?? 1) - 1));
   }
 }

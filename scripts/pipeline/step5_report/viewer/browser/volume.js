@@ -1,6 +1,6 @@
 // The voxels of a case's box, as packing.py describes them.
 
-import { distance, heightOver, transform } from "./space.js";
+import { clamp, distance, heightOver, transform } from "./space.js";
 
 /** @import { Plane, Point } from "./space.js" */
 /** @typedef {number[]} Levels the intensities that are shown as black and as white */
@@ -66,6 +66,11 @@ export class Volume {
   /** @param {Point} point */
   toIndex(point) {
     return transform(this.about.toIndex, point);
+  }
+
+  /** @param {Point} index */
+  nearestWithin(index) {
+    return index.map((at, axis) => clamp(at, 0, this.about.shape[axis] - 1));
   }
 
   /** @param {number} value */

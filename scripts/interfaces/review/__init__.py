@@ -1,0 +1,1 @@
+"""Looking through, correcting and signing off a cohort in the browser."""
