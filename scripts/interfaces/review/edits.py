@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from ...core.errors import SettingError
-from ...core.landmarks import LANDMARKS
+from ...core.landmark_table import LANDMARKS
 from ...core.scan import MAX_EXTENT_MM
 from ...core.structures import MUSCLES
 

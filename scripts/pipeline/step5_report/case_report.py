@@ -1,17 +1,20 @@
 """A case's report: one file that holds the viewer and its voxels, and beside it the pictures for print."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ...core.files import atomic
+from ...core.levels import LEVELS, Level
 from ...core.segmentation import Segmentation
 from ...core.structures import Muscle
-from ..step4_measure.measurements import Measurement
+from ..step4_measure.measures import Measures
 from ..step4_measure.shape import Shape
+from .level_figures import level_section
 from .pages import write_page
 from .plates import Panel, Pen, write_plate
 from .stills import still_panels, thumbnail_of
-from .viewer.packing import describe, packed
+from .viewer.packing import describe, described_landmarks, described_level, packed
 from .viewer.view_grid import view_grid
 from .viewer.view_volume import view_volume
 from .views_3d import PIXEL_MM, upright_pictures, upright_shapes
@@ -27,7 +30,8 @@ def write_case_report(
     case: str,
     result: Segmentation,
     shapes: dict[Muscle, Shape],
-    measurements: list[Measurement],
+    measures: Measures,
+    levels: Sequence[Level] = LEVELS,
     *,
     shipped_model: bool,
     dose: dict[str, Any] | None = None,
@@ -46,10 +50,18 @@ def write_case_report(
         "case_report.html",
         case=case,
         result=result,
-        voxels={"about": describe(view, result), **packed(view), "landmarks": [], "levels": []},
+        voxels={
+            "about": describe(view, result),
+            **packed(view),
+            "landmarks": described_landmarks(result.landmarks),
+            "levels": {
+                f"{m.name} {each.name}": described_level(each, m, result.landmarks) for m in shapes for each in levels
+            },
+        },
         stills_url=write_plate(folder / "slices.svg", stills, key=key),
         views_url=views and write_plate(folder / "views_3d.svg", views, columns=4),
-        rows=measurements,
+        rows=measures.muscles,
+        levels=level_section(folder, result, measures, levels),
         shipped_model=shipped_model,
         dose=dose,
         review=review,

@@ -1,7 +1,9 @@
 """Filling the HTML templates. Everything put in them is escaped."""
 
+import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -35,6 +37,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.globals.update(version=__version__, inlined=inlined, muscles={muscle.name: muscle for muscle in MUSCLES})
+TEMPLATES.filters["as_link"] = lambda name: quote(os.fsencode(name))
 TEMPLATES.filters["with_links"] = _with_links
 TEMPLATES.filters["number"] = lambda value, digits=1: "\N{EN DASH}" if value is None else f"{value:z.{digits}f}"
 

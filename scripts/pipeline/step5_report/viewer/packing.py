@@ -9,13 +9,18 @@ import numpy as np
 from isal import isal_zlib
 from PIL import Image
 
+from ....core.landmark_table import LANDMARKS, landmark_title
+from ....core.landmarks import Landmarks
+from ....core.levels import Level
 from ....core.segmentation import Segmentation
+from ....core.structures import Muscle
 from ...step1_locate.pose import head_axes
+from ...step4_measure.at_levels import level_plane
 from .view_grid import usual_places_mm
 from .view_volume import ViewVolume
 
-MAX_PACKED_BYTES = 2_300_000
-"""Base64 adds a third, and the rest of a report takes up to 0.7 MB."""
+MAX_PACKED_BYTES = 2_100_000
+"""Base64 adds a third, and the rest of a report takes up to 1.1 MB."""
 _QUALITIES = (88, 75, 55, 30, 10)
 
 
@@ -48,6 +53,19 @@ def describe(view: ViewVolume, result: Segmentation) -> dict[str, Any]:
             for muscle in result.muscles
         ],
     }
+
+
+def described_landmarks(landmarks: Landmarks | None) -> list[dict[str, Any]]:
+    """All that are known by name, with no point for those that the scan does not show."""
+    points_mm = {name: point.tolist() for name, point in landmarks.points_mm.items()} if landmarks else {}
+    return [{"name": n, "title": landmark_title(n).capitalize(), "point": points_mm.get(n)} for n in LANDMARKS]
+
+
+def described_level(level: Level, muscle: Muscle, landmarks: Landmarks | None) -> dict[str, Any] | None:
+    if not (plane := landmarks and level_plane(level, muscle.side, landmarks)):
+        return None
+    title = f"{muscle.side.capitalize()} side, {level.title}"
+    return {"point": plane.point_mm.tolist(), "normal": plane.normal.tolist(), "title": title}
 
 
 def packed(view: ViewVolume) -> dict[str, str]:

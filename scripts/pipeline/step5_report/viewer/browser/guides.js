@@ -6,7 +6,7 @@ import { heightOver } from "./space.js";
 /** @import { Plane, Point } from "./space.js" */
 /** @import { Volume } from "./volume.js" */
 /** @typedef {{name: string, title: string, point: Point | null}} Landmark */
-/** @typedef {Plane & {title: string, muscle: number}} Level */
+/** @typedef {Plane & {title: string}} Level */
 
 const LANDMARK_REACH_MM = 2.5;
 const GUIDE_COLOUR = "#ff9ff0";

@@ -30,13 +30,15 @@ async function untiled(jpeg, [columns, rows, slices]) {
   return codes;
 }
 
-/** @type {{about: Description, codes: string, labels: string, landmarks: Landmark[], levels: Level[]}} */
+/**
+ * @type {{about: Description, codes: string, labels: string, landmarks: Landmark[],
+ *   levels: Record<string, Level | null>}}
+ */
 const data = JSON.parse(find("#voxels").textContent ?? "");
 const [codes, labels] = await Promise.all([untiled(data.codes, data.about.shape), inflated(data.labels)]);
 const volume = new Volume(data.about, codes, labels);
 const viewer = new Viewer(find(".viewer"));
 const onKey = connectControls(viewer);
-const links = findAll("[data-muscle], [data-level]");
 
 // Elsewhere on the page, the arrow keys scroll it.
 addEventListener("keydown", (event) => viewer.element.matches(":hover, :focus-within") && onKey(event));
@@ -44,15 +46,16 @@ viewer.addEventListener("select", () => {
   for (const chip of findAll(".legend button"))
     chip.ariaPressed = String(Number(chip.dataset.muscle) === viewer.selected?.value);
 });
-for (const link of links) {
+for (const link of findAll("[data-muscle]")) {
   link.addEventListener("click", () => {
-    const level = data.levels[Number(link.dataset.level)];
-    viewer.visit(volume.muscle(level?.muscle ?? Number(link.dataset.muscle)), level);
+    const muscle = volume.muscle(Number(link.dataset.muscle));
+    const level = data.levels[`${muscle?.name} ${link.dataset.level}`] ?? undefined;
+    viewer.landmarks = level ? data.landmarks : [];
+    viewer.visit(muscle, level);
     viewer.element.scrollIntoView({ block: "nearest" });
     viewer.element.focus({ preventScroll: true });
   });
 }
 viewer.show(volume);
-viewer.landmarks = data.landmarks;
 viewer.visit(volume.muscle(data.about.first));
 document.body.classList.add("live");
