@@ -11,10 +11,11 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(VENV)/bin/pytest
 
-lint: $(VENV)/installed-dev
+lint: $(VENV)/installed-dev node_modules/installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	npm run --silent lint
 
 bundle: $(VENV)/installed
 	$(VENV)/bin/mastiseg bundle --output dist
@@ -36,6 +37,10 @@ $(VENV)/installed: pyproject.toml
 
 $(VENV)/installed-dev: $(VENV)/installed
 	$(VENV)/bin/pip install --quiet --editable ".[dev]"
+	touch $@
+
+node_modules/installed: package.json
+	npm install --no-package-lock --no-audit --no-fund
 	touch $@
 
 $(LABEL_VENV)/installed: pyproject.toml requirements/label.txt

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from cohorts import Clinic
 from helpers import ROOT, save_nifti
 from mastiseg import Segmenter, __version__
 from mastiseg.interfaces.bundle.export import write_zoo_zip
@@ -38,6 +39,11 @@ def head():
 @pytest.fixture(scope="session")
 def result(segmenter, head):
     return segmenter(head[0])
+
+
+@pytest.fixture
+def clinic(result):
+    return Clinic(result)
 
 
 @pytest.fixture(scope="session")

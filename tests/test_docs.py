@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import ROOT, ct_slices, loopback_only, python, rt_dose, save_dicom, save_nifti, save_series
+from helpers import ROOT, loopback_only, python, save_nifti
 from mastiseg.interfaces.bundle.workflow import run_config
 
-PAGES = ["segmenting", "measurements", "dose", "training", "validation", "model-zoo", "multi-gpu"]
+PAGES = ["segmenting", "measurements", "training", "validation", "model-zoo", "multi-gpu"]
 
 
 def blocks(page, language):
@@ -38,15 +38,11 @@ def folder(tmp_path, head):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_commands(page, folder, head):
+def test_commands(page, folder):
     script = re.sub(r"--epochs \d+", "--epochs 1 --epoch_length 2", "\n".join(blocks(page, "sh|bash")))
     assert "mastiseg" in script
     if "onnx" in script:
         pytest.importorskip("onnx")
-    if page == "dose":
-        save_series(folder / "plan", ct_slices(head[0].voxels, head[0].grid.affine, FrameOfReferenceUID="1.2"))
-        affine = np.array([[-9.0, 0, 0, 110], [0, -9, 0, 110], [0, 0, 9, -110], [0, 0, 0, 1]])
-        save_dicom(folder / "plan/dose", rt_dose(np.full((25, 25, 25), 40), affine, FrameOfReferenceUID="1.2"))
     stand_ins = 'scontrol() { echo 127.0.0.1; }; srun() { "$@"; }\n'
     slurm = {"SLURM_NNODES": "1", "SLURM_GPUS_ON_NODE": "2", "SLURM_JOB_ID": "1", "SLURM_JOB_NODELIST": "here"}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

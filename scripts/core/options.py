@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .axes import as_axes
 from .errors import SettingError
+from .levels import LEVELS, parse_levels
 
 FORMATS = ("nifti", "nrrd", "rtstruct", "seg", "stl")
 DICOM_FORMATS = frozenset({"rtstruct", "seg"})
@@ -18,10 +20,13 @@ class Options:
         formats: any of nifti, nrrd, rtstruct, seg and stl, as a list or separated by commas.
         measure: whether to write measurements.csv.
         report: whether to write each case's report.html, and index.html. Reports need the measurements.
-        overwrite: whether results of another scan or model, and files that were edited, may be replaced.
+        overwrite: whether to segment stored cases again, and to set aside other files that are in the way.
         series: the DICOM Series Number to use, in place of each study's best volume.
         conventional_ct: the user's word that the scans are conventional CT in true HU.
         add_to: an RTSTRUCT, or a folder or zip with one, to whose copy the ``rtstruct`` output adds the muscles.
+        names: a table of the clinic's own names and colours for the structures in RTSTRUCT and SEG.
+        axes: three letters, such as ``LPI``, for where the scans' axes truly point if their headers are wrong.
+        levels: further levels to measure at, such as ``low=arch-25``, as a list or separated by commas.
     """
 
     formats: Sequence[str] = ("nifti",)
@@ -31,6 +36,9 @@ class Options:
     series: int | None = None
     conventional_ct: bool = False
     add_to: str | Path | None = None
+    names: str | Path | None = None
+    axes: str | None = None
+    levels: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         given = self.formats if isinstance(self.formats, list | tuple) else str(self.formats).split(",")
@@ -43,6 +51,11 @@ class Options:
         object.__setattr__(self, "report", self.report and self.measure)
         if self.series is not None and type(self.series) is not int:
             raise SettingError(f"series must be a DICOM Series Number, not {self.series!r}")
+        object.__setattr__(self, "axes", self.axes and as_axes(self.axes))
+        further = parse_levels(self.levels)[len(LEVELS) :]
+        object.__setattr__(self, "levels", tuple(map(str, further)))
+        if self.names is not None and not Path(self.names).is_file():
+            raise SettingError(f"names must be a table of structures, and there is no {self.names}")
         if self.add_to is not None and "rtstruct" not in self.formats:
             raise SettingError("add_to needs rtstruct among the formats")
         if self.add_to is not None and not Path(self.add_to).exists():

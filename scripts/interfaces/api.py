@@ -5,16 +5,20 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..analyses.evaluate.compare import compare_folders
+from ..core.errors import InputError
+from ..core.levels import parse_levels
 from ..core.options import Options
 from ..core.scan import Scan
 from ..core.segmentation import FailedChecksError, Segmentation
 from ..io.read.labels import read_labels
 from ..io.read.scans import read_scan
-from ..pipeline.cohort.run import segment_cohort
-from ..pipeline.cohort.summary import CaseOutcome
+from ..pipeline.cohort.run import CaseOutcome, segment_cohort
 from ..pipeline.segmenter import Segmenter
 from ..pipeline.step4_measure.measurements import Measurement, measure_muscles
+from ..pipeline.step4_measure.measures import Measures, measure_case
 from ..pipeline.step4_measure.shape import shapes_of
+from ..pipeline.store.cases import Store
+from ..pipeline.store.identity import same_scan, scan_fingerprint
 
 __all__ = [
     "FailedChecksError",
@@ -22,7 +26,9 @@ __all__ = [
     "Segmentation",
     "Segmenter",
     "compare_folders",
+    "load",
     "measurements",
+    "measures",
     "read_labels",
     "read_scan",
     "segment",
@@ -53,6 +59,25 @@ def segment_all(
     """Do what ``mastiseg segment`` does, and return each case's outcome."""
     scans = [scans] if isinstance(scans, str | Path) else scans
     return segment_cohort(scans, output, segmenter or _shipped(None), options)
+
+
+def load(folder: str | Path, scan: str | Path | Scan | None = None) -> Segmentation:
+    """The stored result in a case's folder. No network runs. Give its ``scan`` if that has moved."""
+    folder = Path(folder).expanduser().resolve()
+    store, name = Store(folder.parent), folder.name
+    record = store.record(name)
+    if scan is None:
+        return store.load(name, record)
+    facts = record.scan
+    loaded = scan if isinstance(scan, Scan) else read_scan(scan, series=facts.series_number, axes=facts.axes)
+    if not same_scan(scan_fingerprint(loaded), facts.fingerprint):
+        raise InputError(f"{folder} holds the result of another scan")
+    return store.load(name, record, loaded.marked_conventional(record.wanted.conventional_ct))
+
+
+def measures(result: Segmentation, levels: str | list[str] | None = None) -> Measures:
+    """A result's rows of measurements.csv and levels.csv, and its areas by height."""
+    return measure_case(result, shapes_of(result.labels), parse_levels(levels))
 
 
 def measurements(result: Segmentation) -> list[Measurement]:

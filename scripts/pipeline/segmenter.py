@@ -81,13 +81,7 @@ class Segmenter:
 
     def check_given(self, scan: Scan, labels: LabelMap, landmarks: Points | None = None) -> Segmentation:
         """Check a mask that the user gives. The networks only find the head's pose and, if not given, its landmarks."""
-        if not labels.boxes:
-            raise InputError("it outlines no muscle")
-        if frames_differ(labels.frame_of_reference, scan.frame_of_reference):
-            raise InputError("it was drawn in another frame of reference than the scan's")
-        placed = on_grid(labels, scan.grid)
-        if sum(placed.volumes_ml.values()) < 0.9 * sum(labels.volumes_ml.values()):
-            raise InputError("its muscles lie outside the scan, so it does not belong to it")
+        placed = placed_on(scan, labels)
         to_head, marked, upright = None, None, with_dark_padding(scan.canonical())
         with suppress(InputError):
             to_head = find_jaws(upright, self.model).to_head
@@ -97,6 +91,18 @@ class Segmenter:
             marked = find_landmarks(upright, to_head, self.model)
         checks = Inspection(scan, placed, to_head).checks(tuple(placed.boxes))
         return Segmentation(scan, placed, checks, to_head, automatic=False, landmarks=marked)
+
+
+def placed_on(scan: Scan, labels: LabelMap) -> LabelMap:
+    """The user's mask on a scan's grid. One that cannot be this scan's is refused."""
+    if not labels.boxes:
+        raise InputError("it outlines no muscle")
+    if frames_differ(labels.frame_of_reference, scan.frame_of_reference):
+        raise InputError("it was drawn in another frame of reference than the scan's")
+    placed = on_grid(labels, scan.grid)
+    if sum(placed.volumes_ml.values()) < 0.9 * sum(labels.volumes_ml.values()):
+        raise InputError("its muscles lie outside the scan, so it does not belong to it")
+    return placed
 
 
 def muscles_of(about: Description, wanted: str | None = None) -> tuple[Muscle, ...]:

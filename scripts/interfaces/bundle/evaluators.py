@@ -19,7 +19,8 @@ from ...core.label_map import LabelMap
 from ...core.options import Options
 from ...io.read.datasets import Record, name_of
 from ...io.read.labelled_case import read_labelled_case
-from ...pipeline.cohort.run import CohortRun, require_all_ok
+from ...pipeline.cohort.run import cohort_run, require_all_ok
+from ...pipeline.cohort.updater import Updater
 from .method import ConfiguredMethod
 
 logger = logging.getLogger("mastiseg")
@@ -60,7 +61,7 @@ class CohortEvaluator(Evaluator):
         scans = [record["image"] for record in self.dataset.data]
         if not scans:
             raise SettingError("dataset_dir must name a scan or a folder of scans")
-        self.cohort = CohortRun(scans, self.output_dir, self.method, self.options, shared=True)
+        self.cohort = cohort_run(scans, self.output_dir, Updater(self.options, self.method), shared=True)
         self.data_loader, self.state.epoch_length = self.cohort.inputs, len(self.cohort.inputs)
         if self.cohort.inputs:
             super().run(global_epoch)

@@ -11,7 +11,7 @@ from ...core.extras import require
 from ...core.files import BUNDLE_NAME, BUNDLE_ROOT, CONFIGS, atomic
 from ...networks.checkpoint import load_model
 
-_ZIPPED = ("LICENSE", "configs/*", "docs/**/*", "models/*", "scripts/**/*.py", "scripts/**/*.html")
+_ZIPPED = ("LICENSE", "configs/*", "docs/**/*", "models/*", "scripts/**/*")
 
 
 def export_network(path: Path, weights: str | Path | None = None) -> None:
@@ -38,13 +38,17 @@ def export_network(path: Path, weights: str | Path | None = None) -> None:
         )
 
 
+def _is_source(file: Path) -> bool:
+    return file.is_file() and "__pycache__" not in file.parts
+
+
 def write_zoo_zip(folder: Path) -> Path:
     """Write ``<name>_v<version>.zip``, whose one top folder is the bundle."""
     if not (BUNDLE_ROOT / "scripts").is_dir():
         raise MastisegError("the zip is made from a clone of the repository, not from an installed wheel")
     version = json.loads((CONFIGS / "metadata.json").read_bytes())["version"]
     path = folder / f"{BUNDLE_NAME}_v{version}.zip"
-    files = sorted(file for pattern in _ZIPPED for file in BUNDLE_ROOT.glob(pattern) if file.is_file())
+    files = sorted(file for pattern in _ZIPPED for file in BUNDLE_ROOT.glob(pattern) if _is_source(file))
     with atomic(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
         for file in files:
             archive.write(file, Path(BUNDLE_NAME, file.relative_to(BUNDLE_ROOT)))

@@ -1,5 +1,7 @@
 """What a file's name says: its format, and the name of its case."""
 
+import os
+import re
 from pathlib import Path, PurePath
 
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
@@ -8,6 +10,8 @@ METAIMAGE_SUFFIXES = (".mha", ".mhd")
 VOLUME_SUFFIXES = NIFTI_SUFFIXES + NRRD_SUFFIXES + METAIMAGE_SUFFIXES
 
 _DETACHED_DATA_SUFFIXES = (".raw", ".zraw", ".raw.gz")
+_UNSAFE = r"[\x00-\x1f/\\\ufffd]"
+_MAX_NAME_BYTES = 200
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini"}
 
 
@@ -19,7 +23,18 @@ def case_name(path: Path) -> str:
     """The name of a file, folder or zip without its extension."""
     name = path.resolve().name if path.name in ("", "..") else path.name
     suffix = next((each for each in (*VOLUME_SUFFIXES, ".zip", ".dcm") if name.lower().endswith(each)), "")
-    return name[: len(name) - len(suffix)].rstrip(". ") or "scan"
+    return safe_name(name[: len(name) - len(suffix)])
+
+
+def name_from(folder: Path, path: Path) -> str:
+    """The name of a case that lies within a folder: its path from there, joined by underscores."""
+    return safe_name("_".join([*path.relative_to(folder).parts[:-1], case_name(path)]))
+
+
+def safe_name(text: str) -> str:
+    """Text as a visible folder's name that is valid Unicode and leaves room for an ending."""
+    whole = os.fsencode(text).decode(errors="replace")
+    return re.sub(_UNSAFE, "_", whole).encode()[:_MAX_NAME_BYTES].decode(errors="ignore").strip(". ") or "scan"
 
 
 def is_visible(path: PurePath) -> bool:

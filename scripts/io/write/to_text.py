@@ -1,14 +1,17 @@
 """Writing CSV, JSON and plain text."""
 
 import csv
+import io
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...core.files import atomic
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA = re.compile(r" *(?![+-]\d+\.?\d*\Z)[=+\-@\t\r]")
+"""Text that a spreadsheet would run. A signed number is none."""
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> None:
@@ -18,6 +21,13 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[s
         writer = csv.DictWriter(stream, columns or list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()
         writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+
+
+def csv_cells(values: Iterable[Any]) -> bytes:
+    """Cells as ``write_csv`` writes them, without the line's end."""
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_cell, values))
+    return line.getvalue().removesuffix("\r\n").encode(errors="replace")
 
 
 def renew_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -40,4 +50,4 @@ def write_text(path: Path, text: str) -> None:
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.6g}"
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

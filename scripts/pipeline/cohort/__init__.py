@@ -1,1 +1,1 @@
-"""Many scans at a time: finding them, and keeping their results safe in an output folder."""
+"""Running over a cohort: finding its scans, giving each its case, and bringing that case up to date."""

@@ -1,130 +1,128 @@
 """Turning the paths that a user gives into named inputs."""
 
-import hashlib
-import logging
-import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import count, islice
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
-from ...core.errors import InputError, naming
-from ...core.scan import Scan
-from ...io.read.dicom.members import file_member, members_of, quiet
-from ...io.read.dicom.studies import Study, find_studies
-from ...io.read.dicom.volume import read_stack
-from ...io.read.names import VOLUME_SUFFIXES, case_name, has_suffix, visible_children
-from ...io.read.scans import read_scan, require_exists
-from .case_folder import RECORD_NAME
-
-logger = logging.getLogger("mastiseg")
+from ...core.errors import InputError, MastisegError
+from ...io.read.dicom.studies import first_study
+from ...io.read.from_csv import TABLE_SUFFIXES
+from ...io.read.names import VOLUME_SUFFIXES, case_name, has_suffix, name_from, visible_children
+from ..store.cases import Store, is_results_folder
+from ..store.omissions import Omission
+from ..store.record_file import RECORD_NAME
+from .manifest import read_manifest
+from .source import Input
 
 _FILES_TO_PEEK = 200
+_SPREADSHEET_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+
+
+@dataclass
+class Found:
+    inputs: list[Input] = field(default_factory=list)
+    left_out: list[Omission] = field(default_factory=list)
+
+
+def find_inputs(paths: Iterable[str | Path], output: Path) -> Found:
+    """The inputs in scans, folders of scans, manifests and results folders, each once."""
+    found = Found()
+    for path in (Path(each).expanduser() for each in paths):
+        if has_suffix(path, _SPREADSHEET_SUFFIXES):
+            raise InputError(f"{path}: save this spreadsheet as CSV to use it as a manifest")
+        if has_suffix(path, TABLE_SUFFIXES) and not path.is_dir():
+            found.inputs += read_manifest(path)
+            continue
+        walk = _Walk(output.resolve(), found.left_out)
+        scans = [Input(name=_name(path, scan), path=scan) for scan in walk.scans(path, top=True)]
+        found.inputs += scans or _cases_in(path, output)
+    listed = {each.path.resolve() for each in found.inputs if each.line or each.named}
+    chosen = [each for each in found.inputs if each.line or each.named]
+    others = {each.path.resolve(): each for each in found.inputs if not (each.line or each.named)}
+    # Sorted, so that the order on the command line does not decide who gets a name.
+    found.inputs = [*chosen, *(others[path] for path in sorted(others.keys() - listed))]
+    return found
+
+
+def _name(given: Path, scan: Path) -> str:
+    return case_name(scan) if scan == given else name_from(given, scan)
+
+
+def _cases_in(results: Path, output: Path) -> Iterator[Input]:
+    """The cases of a results folder: as they are stored or, for another output folder, their scans."""
+    store = Store(results)
+    for name in store.names():
+        given = Input(name=name, path=results / name, named=True, stored=results.resolve() == output.resolve())
+        try:
+            record = store.record(name)
+            if record.scan.source:
+                places = record.scan.source.places(results)
+                given = replace(given, path=next((place for place in places if place.exists()), places[0]))
+            elif not given.stored:
+                store.read_scan(name, record)
+            if not given.stored:
+                facts = record.scan
+                given = replace(given, columns=record.columns, series=facts.series_number, axes=facts.axes)
+            yield given
+        except MastisegError as error:
+            yield replace(given, fault=str(error))
 
 
 @dataclass(frozen=True)
-class Input:
-    """A volume file, or a DICOM file, folder or zip."""
+class _Walk:
+    output: Path
+    left_out: list[Omission]
 
-    name: str
-    path: Path
-
-    @property
-    def is_dicom(self) -> bool:
-        return self.path.is_dir() or not has_suffix(self.path, VOLUME_SUFFIXES)
-
-    def scans(self, series: int | None) -> dict[str, Callable[[], Scan]]:
-        """A reader for each of its cases, by name. Only DICOM can hold more than one."""
-        with naming(self.path):
-            require_exists(self.path)
-            if not self.is_dicom:
-                return {self.name: partial(read_scan, self.path)}
-            studies = find_studies(self.path)
-        names = [self.name] if len(studies) == 1 else [f"{self.name}_study{n + 1}" for n in range(len(studies))]
-        return {
-            name: partial(_read_study, study, series, self.path) for name, study in zip(names, studies, strict=True)
-        }
-
-
-def find_inputs(paths: Iterable[str | Path], *, output: Path | None = None) -> list[Input]:
-    """One input for each path or, for a folder of scans, for each scan in it. No two get the same name."""
-    found = {each.resolve(): each for path in paths for each in _expand(Path(path).expanduser(), output)}
-    uses = Counter(case_name(path).casefold() for path in found.values())
-    taken = {name for name, times in uses.items() if times == 1}
-    names = {}
-    for place in sorted(found):  # Sorted, so that the order on the command line does not change any name.
-        name = case_name(found[place])
-        if uses[name.casefold()] > 1:
-            candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
-            name = next(each for each in candidates if each.casefold() not in taken)
-            taken.add(name.casefold())
-        names[place] = name
-    return [Input(names[place], path) for place, path in found.items()]
-
-
-def stamp_of(path: Path) -> str:
-    """Changes when any file at a path does, and costs no reading."""
-    walked = (Path(root, name) for root, _, names in os.walk(path) for name in names)
-    files = sorted(walked) if path.is_dir() else [path]
-    if has_suffix(path, (".mhd", ".nhdr")):
-        files = sorted(file for file in path.parent.iterdir() if file.name.startswith(path.stem))
-    facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
-
-
-def _read_study(study: Study, series: int | None, source: Path) -> Scan:
-    return replace(read_stack(study.pick(series)), source=source)
-
-
-def _expand(path: Path, output: Path | None) -> Iterator[Path]:
-    """A folder is one input if it is a DICOM export, and a cohort if it holds volumes, zips or several studies."""
-    if not path.is_dir():
-        yield path
-        return
-    children = [child for child in visible_children(path) if not (_is_result(child, output) or _is_labels(child))]
-    files = [child for child in children if child.is_file()]
-    volumes = [file for file in files if has_suffix(file, VOLUME_SUFFIXES)]
-    zips = [file for file in files if has_suffix(file, ".zip")]
-    with quiet():
-        others = islice((file for file in files if file not in volumes and file not in zips), _FILES_TO_PEEK)
-        if any(file.name.upper() == "DICOMDIR" or file_member(file, file.name).header() for file in others):
-            yield from [path, *volumes]
+    def scans(self, path: Path, *, top: bool = False) -> Iterator[Path]:
+        """A folder is one input if it is a DICOM export, and a cohort if it holds volumes, zips or several studies."""
+        if not path.is_dir():
+            yield path
             return
-        folders = {child: _first_study(child) for child in children if child.is_dir()}
-    with_volumes = [folder for folder, study in folders.items() if not study and _holds_scan_files(folder)]
-    studies = set(folders.values()) - {None}
-    if not (volumes or with_volumes or len(studies) > 1 or any(map(_first_study, zips)) or (zips and not studies)):
-        yield path
-        return
-    for child in children:
-        if child in volumes or child in zips or child in with_volumes or folders.get(child):
-            yield from _expand(child, output)
-        elif child.is_dir():
-            logger.warning("%s holds no scan, and is left out", child)
+        children = [child for child in visible_children(path) if not self._is_ours(child) and not _is_labels(child)]
+        files = [child for child in children if child.is_file()]
+        volumes = [file for file in files if has_suffix(file, VOLUME_SUFFIXES)]
+        zips = [file for file in files if has_suffix(file, ".zip")]
+        others = islice((file for file in files if file not in volumes and file not in zips), _FILES_TO_PEEK)
+        if any(file.name.upper() == "DICOMDIR" or first_study(file) for file in others):
+            yield from [path, *([] if (path / RECORD_NAME).exists() else volumes)]
+            return
+        folders = {child: first_study(child) for child in children if child.is_dir()}
+        with_volumes = [folder for folder, study in folders.items() if not study and self._holds_scan_files(folder)]
+        studies = set(folders.values()) - {None}
+        cohort = volumes or with_volumes or len(studies) > 1 or any(map(first_study, zips)) or (zips and not studies)
+        if not cohort and not (top and is_results_folder(path)):
+            yield path
+            return
+        for child in children:
+            if child in volumes or child in zips or child in with_volumes or folders.get(child):
+                yield from self.scans(child)
+            elif child.is_dir():
+                self.left_out.append(Omission(source=str(child.resolve()), cause="it holds no scan"))
+
+    def _is_ours(self, path: Path) -> bool:
+        """Whether it is a folder of results, or a case's folder other than a DICOM scan's own."""
+        if (path / RECORD_NAME).is_file():
+            return not _holds_own_scan(path)
+        return path.resolve() == self.output
+
+    def _holds_scan_files(self, folder: Path) -> bool:
+        if is_results_folder(folder):
+            return False
+        return any(has_suffix(path, (*VOLUME_SUFFIXES, ".zip")) for path in folder.rglob("*"))
 
 
-def _is_result(path: Path, output: Path | None) -> bool:
-    return (path / RECORD_NAME).is_file() or (output is not None and path.resolve() == output.resolve())
+def _holds_own_scan(folder: Path) -> bool:
+    """As when DICOM folders were segmented with their parent as the output folder."""
+    try:
+        facts = Store(folder.parent).record(folder.name).scan
+    except MastisegError:
+        return False
+    if facts.source:
+        return folder.resolve() in facts.source.places(folder.parent)
+    return facts.file == folder.name and any(first_study(file) for file in folder.iterdir() if "_" not in file.name)
 
 
 def _is_labels(path: Path) -> bool:
     """Whether it is a folder of labels in a Decathlon or nnU-Net dataset."""
     return path.name.startswith(("labelsTr", "labelsTs")) and path.with_name("images" + path.name[6:8]).is_dir()
-
-
-def _holds_scan_files(folder: Path) -> bool:
-    if any(_is_result(child, None) for child in folder.iterdir()):
-        return False
-    return any(has_suffix(path, (*VOLUME_SUFFIXES, ".zip")) for path in folder.rglob("*"))
-
-
-def _first_study(path: Path) -> str | None:
-    """The study of the first DICOM file in a folder or zip."""
-    with quiet(), suppress(InputError):
-        for member in islice(members_of(path), _FILES_TO_PEEK):
-            if (header := member.header()) and header.get("StudyInstanceUID"):
-                return f"{header.StudyInstanceUID} {header.get('PatientID')}"
-    return None

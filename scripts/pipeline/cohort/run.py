@@ -1,64 +1,157 @@
-"""Segmenting a cohort into an output folder."""
+"""Bringing the cases of a cohort up to date in an output folder."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from tqdm import tqdm
 
 from ...core import distributed
-from ...core.errors import MastisegError, OutputError, SettingError, listing, naming
+from ...core.errors import InputError, MastisegError, SettingError, listing, naming
 from ...core.options import DICOM_FORMATS, Options
-from ...core.scan import Scan
-from .case import Method, segment_case
-from .case_folder import CaseFolder
-from .inputs import Input, find_inputs
-from .summary import CaseOutcome, write_summary
+from ...io.read.scans import FoundScan, find_scans
+from ..store.cases import Store
+from ..store.identity import stamp_of
+from ..store.omissions import Omission, renew_omissions
+from ..store.record import Source
+from ..store.tables import doubt_message, require_room_for_tables, write_tables
+from .drafting import Method
+from .inputs import Found, find_inputs
+from .placement import Arrival, NameTakenError, Placer
+from .source import Input
+from .updater import Update, Updater
 
 logger = logging.getLogger("mastiseg")
 
 
+@dataclass(frozen=True)
+class CaseOutcome:
+    case: str
+    status: Literal["done", "skipped", "doubtful", "refused"]
+    """``skipped`` was done before; ``doubtful`` has a doubtful muscle; ``refused`` has no result of this run."""
+    cause: str = ""
+    given: Input | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.status in ("done", "skipped")
+
+
 class CohortRun:
-    """Segments every scan that has no result in ``output`` yet. One that fails does not stop the others.
+    """Does for each input what its case still needs. One that fails does not stop the others.
 
     Args:
         shared: whether the processes that torchrun started all make this same run, and so divide its scans.
     """
 
-    def __init__(
-        self, scans: Iterable[str | Path], output: str | Path, method: Method, options: Options, *, shared: bool
-    ) -> None:
-        self.output, self.method, self.options, self.shared = Path(output).expanduser(), method, options, shared
-        inputs = find_inputs(scans, output=self.output)
-        if not inputs:
+    def __init__(self, found: Found, store: Store, updater: Updater, *, shared: bool = False) -> None:
+        self.store, self.updater, self.shared, options = store, updater, shared, updater.options
+        if not found.inputs:
             raise SettingError("no scan was given")
         wanted = " and ".join(sorted(DICOM_FORMATS & set(options.formats)))
-        if wanted and (others := [str(each.path) for each in inputs if not each.is_dicom]):
+        others = [str(each.path) for each in found.inputs if not (each.is_dicom or each.line or each.named)]
+        if wanted and others:
             raise SettingError(f"{wanted} can only be written for DICOM scans, not for {', '.join(others)}")
-        self.output.mkdir(parents=True, exist_ok=True)
-        self.inputs = distributed.own_share(inputs) if shared else inputs
-        self._names = {each.name for each in inputs}
+        require_room_for_tables(store, measure=options.measure, report=options.report)
+        with store.lock:
+            store.index.refresh()
+        self.inputs = distributed.own_share(found.inputs) if shared else found.inputs
+        self._placer = Placer(store, found.inputs, may_displace=options.overwrite and updater.method is not None)
+        self._omissions = list(found.left_out) if not shared or distributed.rank() == 0 else []
         self._outcomes: list[CaseOutcome] = []
+        self._waiting: list[tuple[Arrival, FoundScan]] = []
+        for each in self._omissions:
+            logger.warning("%s is left out: %s", each.source, each.cause)
 
-    def segment(self, source: Input) -> None:
-        readers: dict[str, Callable[[], Scan]] = {}
-        with _guarded(source.name, source, self._outcomes):
-            readers = source.scans(self.options.series)
-        for name, read in readers.items():
-            with _guarded(name, source, self._outcomes):
-                if name != source.name and name in self._names:
-                    raise OutputError(f"another input is named {name} too; rename one of them")
-                outcome = segment_case(CaseFolder(self.output, name), source.path, read, self.method, self.options)
-                self._outcomes.append(outcome)
-                _say(logging.INFO if outcome.ok else logging.WARNING, f"{name}: {outcome.summary}")
+    def segment(self, given: Input) -> None:
+        with self._guarded(given.name, given):
+            if given.fault:
+                raise MastisegError(given.fault)
+            if given.stored:
+                self._placer.used.add(given.name)
+                self._note(self.updater.stored(self.store, given), given)
+                return
+            stamp = stamp_of(given.path)
+            contents = find_scans(given.path, series=given.series or self.updater.options.series)
+            if given.mask and len(contents.scans) > 1:
+                raise InputError(f"it holds {len(contents.scans)} scans; give the series that the mask is of")
+            for cause in contents.passed_over:
+                self._leave_out(given, cause)
+            keys = frozenset(scan.key for scan in contents.scans)
+            for name, scan in zip(given.case_names(contents.scans), contents.scans, strict=True):
+                source = Source.at(given.path, self.store.path, stamp, scan.key)
+                self._receive(Arrival(name, given, source, keys), scan, final=len(self.inputs) == 1)
 
     def finish(self) -> list[CaseOutcome]:
         """Write the folder's tables and index, and return every case's outcome."""
-        outcomes = distributed.gather(self._outcomes) if self.shared else self._outcomes
+        for arrival, scan in self._waiting:
+            self._receive(arrival, scan, final=True)
+        gather = distributed.gather if self.shared else list
+        outcomes, omissions = gather(self._outcomes), gather(self._omissions)
         if not self.shared or distributed.rank() == 0:
-            write_summary(self.output, outcomes, measure=self.options.measure, report=self.options.report)
+            settled = {str(each.given.path.resolve()) for each in outcomes if each.given}
+            settled |= {each.case for each in outcomes} | {each.source for each in omissions}
+            renew_omissions(self.store, omissions, settled=settled, forget_gone=self.updater.method is not None)
+            write_tables(self.store, report=self.updater.options.report)
         return outcomes
+
+    def run(self) -> list[CaseOutcome]:
+        for given in tqdm(self.inputs, unit="scan", disable=True if len(self.inputs) == 1 else None):
+            self.segment(given)
+        return self.finish()
+
+    def _receive(self, arrival: Arrival, scan: FoundScan, *, final: bool) -> None:
+        with self._guarded(arrival.name, arrival.given):
+            try:
+                update = self.updater.arrived(self.store, self._placer, arrival, scan, final=final)
+            except NameTakenError:
+                if final:
+                    raise
+                self._waiting.append((arrival, scan))
+                return
+            if update.copy:
+                self._leave_out(arrival.given, f"it is the same scan as the case {update.name}")
+            elif update.name != arrival.name:
+                _say(logging.WARNING, f"{arrival.given.path} is the case {update.name}")
+            self._note(update, arrival.given)
+
+    def _note(self, update: Update, given: Input) -> None:
+        doubts, checks = update.record.open_doubts, update.record.checks
+        outcome = partial(CaseOutcome, update.name, given=given)
+        good = outcome("done" if update.changed else "skipped")
+        self._outcomes.append(outcome("doubtful", doubt_message(doubts)) if doubts else good)
+        news = [update.record.scan.series, "corrected" * update.record.corrected, f"checks {checks.outcome}"]
+        summary = "; ".join(filter(None, [*news, *checks.failures, *checks.notes])) if update.changed else "done before"
+        _say(logging.WARNING if doubts else logging.INFO, f"{update.name}: {summary}")
+
+    def _leave_out(self, given: Input, cause: str) -> None:
+        self._omissions.append(Omission(source=str(given.path.resolve()), cause=cause))
+        _say(logging.INFO, f"{given.path}: left out: {cause}")
+
+    @contextmanager
+    def _guarded(self, name: str, given: Input) -> Iterator[None]:
+        try:
+            with naming(given.path):
+                yield
+        except Exception as error:
+            cause = str(error) if isinstance(error, MastisegError) else f"{given.path}: {type(error).__name__}: {error}"
+            logger.debug("Details:", exc_info=True)
+            if not given.stored:
+                name = self._placer.name_for_refusal(name, given.path, {each.case for each in self._outcomes})
+            _say(logging.ERROR, f"{name}: no result")
+            self._outcomes.append(CaseOutcome(name, "refused", cause, given))
+            source = str(given.path.resolve())
+            self._omissions.append(Omission(case=name, source=source, cause=cause, columns=given.columns))
+
+
+def cohort_run(scans: Iterable[str | Path], output: str | Path, updater: Updater, *, shared: bool = False) -> CohortRun:
+    """A run over scans, folders of them, manifests and results folders."""
+    store = Store(output, overwrite=updater.options.overwrite)
+    return CohortRun(find_inputs(scans, store.path), store, updater, shared=shared)
 
 
 def segment_cohort(
@@ -69,11 +162,7 @@ def segment_cohort(
     *,
     shared: bool = False,
 ) -> list[CaseOutcome]:
-    """A CohortRun from start to end."""
-    run = CohortRun(scans, output, method, options or Options(), shared=shared)
-    for source in tqdm(run.inputs, unit="scan", disable=True if len(run.inputs) == 1 else None):
-        run.segment(source)
-    return run.finish()
+    return cohort_run(scans, output, Updater(options or Options(), method), shared=shared).run()
 
 
 def require_all_ok(outcomes: list[CaseOutcome]) -> None:
@@ -82,18 +171,6 @@ def require_all_ok(outcomes: list[CaseOutcome]) -> None:
         raise MastisegError(listing(failed, len(outcomes), "have no good result"))
 
 
-@contextmanager
-def _guarded(name: str, source: Input, outcomes: list[CaseOutcome]) -> Iterator[None]:
-    try:
-        with naming(source.path):
-            yield
-    except Exception as error:
-        cause = str(error) if isinstance(error, MastisegError) else f"{source.path}: {type(error).__name__}: {error}"
-        logger.debug("Details:", exc_info=True)
-        _say(logging.ERROR, f"{name}: no result")
-        outcomes.append(CaseOutcome(name, "refused", cause))
-
-
 def _say(level: int, message: str) -> None:
     with tqdm.external_write_mode():
-        logger.log(level, "%s", message)
+        logger.log(level, "%s", message.encode(errors="replace").decode())

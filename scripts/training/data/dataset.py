@@ -14,7 +14,7 @@ from ...core import distributed
 from ...core.errors import InputError, SettingError, listing, naming
 from ...io.read.datasets import Record
 from ...networks.device import pick_device
-from ...pipeline.cohort.inputs import stamp_of
+from ...pipeline.store.identity import stamp_of
 from ...version import __version__
 from ..simulate.cbct import simulated_case
 from .cache import digest, is_stored, load_volume, store_volume, stored_digest
