@@ -1,8 +1,13 @@
+import re
+import shlex
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
+from doc_blocks import block
 from pydicom.uid import RTPlanStorage
 
-from helpers import cli, ct_slices, dataset, numbers, rows_of, rt_dose, save_dicom, save_nifti, save_series
+from helpers import cli, ct_slices, dataset, motion, numbers, rows_of, rt_dose, save_dicom, save_nifti, save_series
 
 DOSE_AFFINE = np.array([[-3.0, 0, 0, 70], [0, -3, 0, 70], [0, 0, 2.5, -10], [0, 0, 0, 1]])
 FRAME = "1.2.3.4"
@@ -23,8 +28,8 @@ def gradient(planes=36):
     return np.broadcast_to(10.5 + (-10 + 2.5 * np.arange(planes)), (25, 25, planes))
 
 
-def figures(tmp_path, mask, dose, *words):
-    assert cli("dose", mask, dose, "--output", tmp_path / "out", *words) == 0
+def figures(tmp_path, mask, dose, *words, report=False):
+    assert cli("dose", mask, dose, "--output", tmp_path / "out", f"--report={report}", *words) == 0
     return rows_of(tmp_path / "out/dose.csv")[0]
 
 
@@ -51,7 +56,63 @@ def test_an_analytic_gradient(tmp_path, mask, form):
     assert row["published_mark"] == "V68 < 10 cm³"
     curve = {line["dose_gy"]: line["medial_pterygoid_right_percent"] for line in rows_of(tmp_path / "out/dvh.csv")}
     assert [curve[dose] for dose in ("0", "30", "60")] == ["100", "80", "20"]
-    assert "<svg" in (tmp_path / "out/dvh.svg").read_text()
+
+
+def test_named_metrics_and_the_marks_of_the_tumours_side(tmp_path, mask):
+    dose = save_dicom(tmp_path / "rd.dcm", rt_dose(gradient(), DOSE_AFFINE))
+    words = ("--metrics", "Dmin, d90%,D2cc,D25cc,V32.5Gy,V50%", "--prescription", 70)
+    row = figures(tmp_path, mask, dose, *words, "--side", "R")
+    expected = {"min_gy": 20.25, "d90_gy": 25, "d2cc_gy": 65, "v32_5_percent": 75, "v40_percent": 60, "v50pct_cm3": 14}
+    assert {name: float(row[name]) for name in expected} == pytest.approx(expected, abs=0.25)
+    names = ("d25cc_gy", "laterality", "mean_mark_gy", "over_mean_mark", "published_mark")
+    assert [row[name] for name in names] == ["", "ipsilateral", "58", "no", "V68 < 10 cm³"]
+    row = figures(tmp_path, mask, dose, *words, "--side", "left")
+    assert [row[name] for name in names] == ["", "contralateral", "", "", ""]
+
+
+@pytest.mark.parametrize(
+    "words", [("--metrics", "D101"), ("--metrics", "V"), ("--side", "up"), ("--prescription", 7000)]
+)
+def test_a_bad_option_is_named(tmp_path, mask, capsys, words):
+    assert cli("dose", mask, mask, "--output", tmp_path, *words) == 2
+    assert words[0] in capsys.readouterr().err
+
+
+def test_the_page_names_the_plan_and_draws_its_isodose_lines(tmp_path, mask):
+    targets = [dataset(TargetPrescriptionDose=gy) for gy in (56, 70)]
+    groups = [dataset(FractionGroupNumber=1, NumberOfFractionsPlanned=35)]
+    tags = {"SOPClassUID": RTPlanStorage, "Modality": "RTPLAN", "FractionGroupSequence": groups}
+    save_dicom(tmp_path / "rt/plan", dataset(**tags, SOPInstanceUID="1.9", DoseReferenceSequence=targets))
+    save_dicom(tmp_path / "rt/other", dataset(**tags, SOPInstanceUID="1.8", DoseReferenceSequence=targets[:1]))
+    tags = {"DoseType": "EFFECTIVE", "ReferencedRTPlanSequence": [dataset(ReferencedSOPInstanceUID="1.9")]}
+    dose = save_dicom(tmp_path / "rt/dose", rt_dose(gradient(), DOSE_AFFINE, **tags))
+    row = figures(tmp_path, mask, dose, "--side", "right", report=True)
+    assert [row[n] for n in ("prescription_gy", "fractions", "dose_type", "over_mean_mark")] == [
+        "70",
+        "35",
+        "EFFECTIVE",
+        "",
+    ]
+    page = (tmp_path / "out/dose.html").read_text()
+    assert "70 Gy in 35 fractions" in page
+    assert "of type EFFECTIVE" in page
+    assert page.count("<img") == len(list(tmp_path.glob("out/*.svg"))) == 2
+
+    # In the coronal slice the block reaches from 20 to 70 Gy, and each line's lowest run is where its dose begins.
+    paths = ElementTree.parse(tmp_path / "out/isodoses.svg").findall("{*}g")[2].findall("{*}path")
+    outline, *lines, _ = ([float(y) for y in re.findall(r",([\d.]+)", path.get("d"))] for path in paths)
+    doses = np.interp([max(line) for line in lines], (min(outline), max(outline)), (70, 20))
+    assert doses[2:6] == pytest.approx([30, 40, 50, 60], abs=0.5)
+
+
+def test_a_changed_file_at_the_same_path_is_not_taken_for_the_old_one(tmp_path, mask, capsys):
+    dose = save_nifti(tmp_path / "dose.nii", gradient().astype(np.float32), DOSE_AFFINE)
+    assert figures(tmp_path, mask, dose) == figures(tmp_path, mask, dose)
+    save_nifti(dose, gradient().astype(np.float32) / 2, DOSE_AFFINE)
+    assert cli("dose", mask, dose, "--output", tmp_path / "out") == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert float(rows_of(tmp_path / "out/dose.csv")[0]["mean_gy"]) == pytest.approx(45)
+    assert float(figures(tmp_path, mask, dose, "--overwrite")["mean_gy"]) == pytest.approx(22.5)
 
 
 def beam_doses(folder, shares):
@@ -93,6 +154,13 @@ def test_a_muscle_partly_outside_the_grid_gets_no_dose(tmp_path, mask):
     assert row["mean_gy"] == row["d98_gy"] == row["v20_cm3"] == ""
 
 
+def test_a_grid_that_covers_99_per_cent_gives_figures_with_the_share(tmp_path, mask):
+    affine = DOSE_AFFINE.copy()
+    affine[2, 3] = -9.75  # Its last plane reaches up to 59 mm, and leaves out one slice of the block's hundred.
+    row = figures(tmp_path, mask, save_nifti(tmp_path / "d.nii", np.full((25, 25, 28), 40.0), affine))
+    assert (row["covered_percent"], row["mean_gy"], row["v20_percent"]) == ("99", "40", "100")
+
+
 def test_relative_differences_between_two_sets(tmp_path, mask):
     values = np.zeros((60, 60, 200), np.uint8)
     values[20:40, 20:40, 50:150] = 7
@@ -104,19 +172,25 @@ def test_relative_differences_between_two_sets(tmp_path, mask):
     assert cli("dose", tmp_path / "other.nii", dose, "--output", tmp_path / "out") == 1
 
 
-def test_frames_of_reference_and_the_report(tmp_path, head, capsys):
-    scan = head[0].crop(np.s_[::2, ::2, ::2])
-    save_series(tmp_path / "ct", ct_slices(scan.voxels, scan.grid.affine, FrameOfReferenceUID=FRAME))
-    out = tmp_path / "out"
-    cli("segment", tmp_path / "ct", "--output", out, "--formats", "nifti,rtstruct")
-    affine = np.array([[-9.0, 0, 0, 110], [0, -9, 0, 110], [0, 0, 7, -110], [0, 0, 0, 1]])
+def test_the_example_for_one_patient_and_frames_of_reference(tmp_path, head, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scan, affine = head[0].crop(np.s_[::2, ::2, ::2]), motion(shift=(110, 110, -110)) @ np.diag([-9, -9, 7, 1])
+    save_series(tmp_path / "plan", ct_slices(scan.voxels, scan.grid.affine, FrameOfReferenceUID=FRAME))
+    save_dicom(tmp_path / "plan/dose", rt_dose(gradient(), affine, FrameOfReferenceUID=FRAME))
+    for line in block("dose", "sh").splitlines():
+        assert cli(*shlex.split(line)[1:]) == 0
+    rows = rows_of(tmp_path / "results/dose.csv")
+    assert [(row["muscle"].split("_")[-1], row["laterality"]) for row in rows[3:5]] == [
+        *(("left", "ipsilateral"), ("right", "contralateral"))
+    ]
+    assert (tmp_path / "results/plan/report.html").read_text().count("V68 &lt; 10 cm³</td>") == 1
+    assert rows_of(tmp_path / "results/measurements.csv")[0]["corrected"] == "no"
     elsewhere = save_dicom(tmp_path / "elsewhere.dcm", rt_dose(gradient(), affine))
-    for contours in ("ct_seg.nii.gz", "ct_rtstruct.dcm"):
-        assert cli("dose", out / "ct" / contours, elsewhere, "--output", out) == 1
+    for contours in ("plan_seg.nii.gz", "plan_rtstruct.dcm"):
+        assert cli("dose", f"results/plan/{contours}", elsewhere, "--output", "results") == 1
         assert "another frame of reference" in capsys.readouterr().err
-    here = save_dicom(tmp_path / "here.dcm", rt_dose(gradient(), affine, FrameOfReferenceUID=FRAME))
-    assert cli("dose", out / "ct/ct_rtstruct.dcm", here, "--output", out, "--scan", tmp_path / "ct") == 0
-    assert (out / "ct/report.html").read_text().count("V68 &lt; 10 cm³</td>") == 2
+    assert cli("dose", "results", "--output", "all", "--no-report") == 0
+    assert {row["mean_gy"] for row in rows_of(tmp_path / "all/dose.csv")} == {row["mean_gy"] for row in rows}
 
 
 def test_a_muscle_that_the_scan_cuts_gets_no_dose(tmp_path, head):

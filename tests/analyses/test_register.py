@@ -71,14 +71,16 @@ def test_change_with_given_masks_over_the_region_that_both_cover(tmp_path, head,
         *(save_nifti(tmp_path / "m1.nii", labels.values, scan.grid.affine), "--after-mask"),
         save_nifti(tmp_path / "m2.nii", thinner[:, :, :150], affine),
     ]
-    assert cli("change", head_file, *files, "--output", tmp_path / "out") == 0
+    assert cli("change", head_file, *files, "--output", tmp_path / "out", "--no-report") == 0
     rows = {row["muscle"]: row for row in rows_of(tmp_path / "out/change.csv")}
     changes = {name: float(row["volume_change_percent"]) for name, row in rows.items()}
     assert changes == pytest.approx(dict.fromkeys(rows, 0) | {"masseter_right": -10}, abs=0.5)
     assert (rows["temporalis_left"]["region"], rows["masseter_left"]["region"]) == ("shared", "whole")
     assert float(rows["masseter_right"]["mean_surface_shift_mm"]) < -0.2
     assert abs(float(rows["masseter_left"]["mean_surface_shift_mm"])) < 0.05
-    assert (tmp_path / "out/change.html").read_text().count("<img") == 3
+    assert rows["masseter_right"]["volume_explained_by"] == "muscle"
+    ramus = rows_of(tmp_path / "out/mandible.csv")[0]
+    assert float(ramus["shift_forward_mm"]) == pytest.approx(-5, abs=1.5)
 
 
 def test_change_refuses_two_people(tmp_path, head_file, capsys):

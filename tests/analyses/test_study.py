@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from helpers import cli, rows_of, save_nifti
+from mastiseg.analyses.groups.statistics import agreement, chi_square, describe, normalised_score
 from mastiseg.analyses.study.plan import read_plan
-from mastiseg.analyses.study.statistics import agreement, chi_square, describe, normalised_score
 
 
 def sample(mean, sd, count):

@@ -1,64 +1,54 @@
-"""The table and the page of the change between two scans."""
+"""The change between two scans that are given by name."""
 
-from dataclasses import asdict
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-from matplotlib import colormaps
-from scipy.spatial import KDTree
-
 from ...core.errors import naming
-from ...io.read.names import case_name
-from ...io.write.to_text import write_csv
-from ...pipeline.cohort.given import read_given
+from ...io.read.names import case_name, name_from
+from ...pipeline.cohort.given import read_given, stored_case
 from ...pipeline.segmenter import Segmenter
-from ...pipeline.step1_locate.pose import upright_axes
-from ...pipeline.step4_measure.shape import Shape
-from ...pipeline.step5_report.pages import write_page
-from ...pipeline.step5_report.views_3d import surface_pictures
-from .comparison import Comparison, compare_scans
+from ...pipeline.store.identity import scan_fingerprint
+from ..groups.cohort_tables import write_tables, writing
+from .comparison import Comparison, compare_visits
+from .pair_files import pair_tables, write_pair_files
+from .visit import Visit
 
-MAP_LIMIT_MM = 3.0
+logger = logging.getLogger("mastiseg")
 
 
 def write_change(
-    before: Path,
-    after: Path,
+    scans: tuple[Path, Path],
     output: Path,
     *,
     masks: tuple[str | None, str | None],
+    results: Sequence[Path],
     weights: str | None,
-    accept_doubtful: bool = False,
+    accept_doubtful: bool,
+    report: bool,
+    overwrite: bool,
 ) -> Comparison:
-    """Write change.csv and change.html. A scan without a mask is segmented."""
-    segmenter = Segmenter(weights=weights, augment="full")
-    scans = zip((before, after), masks, strict=True)
-    results = [
-        read_given(scan, mask, accept_doubtful=accept_doubtful) if mask else segmenter(scan) for scan, mask in scans
-    ]
-    with naming(f"{before} and {after}"):
-        comparison = compare_scans(*results)
-    write_csv(output / "change.csv", map(asdict, comparison.changes))
-    _write_map(comparison, (case_name(before), case_name(after)), output / "change.html")
+    """Write the pair's files. A scan without a mask, and without a case in one of ``results``, is segmented."""
+    segmenter, visits = Segmenter(weights=weights), []
+    for scan, name, mask in zip(scans, _names(*scans), masks, strict=True):
+        if mask:
+            visits.append(Visit(name, read_given(scan, mask, accept_doubtful=accept_doubtful)))
+        elif case := next(filter(None, (stored_case(scan, folder) for folder in results)), None):
+            logger.info("%s has its mask in %s", scan, case.store.path / case.name)
+            visits.append(Visit.stored_as(case))
+        else:
+            visits.append(Visit(name, segmenter(scan)))
+    subject = " ".join(scan_fingerprint(visit.result.scan) for visit in visits)
+    with naming(f"{scans[0]} and {scans[1]}"):
+        comparison = compare_visits(*visits)
+    lead = {"case": visits[1].case, "case_before": visits[0].case}
+    with writing(output, "change", subject, overwrite=overwrite) as folder:
+        write_tables(folder, {name: [lead | row for row in rows] for name, rows in pair_tables(comparison).items()})
+        write_pair_files(comparison, folder, report=report)
     return comparison
 
 
-def _write_map(comparison: Comparison, names: tuple[str, str], path: Path) -> None:
-    surfaces, colours = comparison.surfaces, colormaps["coolwarm"]
-    trees = {muscle: KDTree(surface.vertices_mm) for muscle, surface in surfaces.items()}
-
-    def colouring(shape: Shape, points_mm: np.ndarray) -> np.ndarray:
-        nearby = trees[shape.muscle].query(points_mm, k=4, workers=-1)[1]
-        shifts_mm = surfaces[shape.muscle].shifts_mm[nearby].mean(axis=1)
-        return colours(0.5 + shifts_mm / (2 * MAP_LIMIT_MM), bytes=True)[:, :3]
-
-    axes = upright_axes(comparison.before.scan.canonical().grid, comparison.before.to_head)
-    write_page(
-        path,
-        "change.html",
-        names=names,
-        comparison=comparison,
-        views=surface_pictures([surface.shape for surface in surfaces.values()], axes, colouring),
-        scale=[tuple(colour[:3]) for colour in colours(np.linspace(0, 1, 9), bytes=True).tolist()],
-        limit_mm=MAP_LIMIT_MM,
-    )
+def _names(before: Path, after: Path) -> list[str]:
+    """Scans of one name are told apart by their folders."""
+    alike = case_name(before) == case_name(after)
+    return [name_from(p.resolve().parent.parent, p.resolve()) if alike else case_name(p) for p in (before, after)]

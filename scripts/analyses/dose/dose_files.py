@@ -1,111 +1,128 @@
-"""The dose's tables, plot and page."""
+"""The dose to one set of contours that is given by name."""
 
+import hashlib
 import logging
-from dataclasses import asdict, replace
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ...core.errors import InputError, naming
 from ...core.label_map import LabelMap
 from ...core.options import Options
+from ...core.scan import Scan
 from ...core.segmentation import Checks, Verdict
-from ...core.structures import Muscle
+from ...core.structures import Side
 from ...io.read.labels import read_labels
 from ...io.read.names import case_name
-from ...io.write.to_text import renew_csv, write_csv
-from ...pipeline.cohort.case_folder import read_record
-from ...pipeline.cohort.given import read_given, write_given
-from ...pipeline.cohort.records import verdicts_of
+from ...io.read.scans import read_scan
+from ...pipeline.cohort.given import Case, add_dose_to_report, measure_given, record_of_export
+from ...pipeline.cohort.run import require_all_ok
+from ...pipeline.segmenter import placed_on
 from ...pipeline.step3_check.findings import WRONG_SIDE, on_the_wrong_side
-from ...pipeline.step5_report.pages import write_page
-from ...pipeline.step5_report.plots import new_plot, save_plot
-from .dose_grid import read_dose
-from .histogram import BIN_GY, MuscleDose, muscle_doses, relative_differences
+from ...pipeline.store.cases import Store
+from ...pipeline.store.corrections import checker
+from ...pipeline.store.identity import same_scan, scan_fingerprint
+from ...pipeline.store.record import Record
+from ...pipeline.store.record_file import read_record
+from ..groups.cohort_tables import write_tables, writing
+from .case_dose import CaseDose, Contours, DoseOptions
+from .dose_page import write_dose_page, write_histograms
 
 logger = logging.getLogger("mastiseg")
 
 
+@dataclass(frozen=True, kw_only=True)
+class DoseFiles:
+    contours: Path
+    dose: Path
+    reference: Path | None = None
+    scan: Path | None = None
+    series: int | None = None
+
+
 def write_dose(
-    contours: Path,
-    dose_path: Path,
+    files: DoseFiles,
     output: Path,
+    options: DoseOptions,
     *,
-    reference: Path | None = None,
-    scan: Path | None = None,
-    series: int | None = None,
-    accept_doubtful: bool = False,
+    side: Side | None,
+    accept_doubtful: bool,
+    report: bool,
+    overwrite: bool,
 ) -> Checks:
-    """Write dose.csv, dvh.csv, dvh.svg and dose.html; with a scan, also its report with the dose in it.
+    """Write the tables, figures and page; with a scan, also its case's report with the dose in it.
 
-    Returns the checks of the contours. Only measured muscles get figures.
+    Returns the checks of the muscles that the contours hold.
     """
-    dose = read_dose(dose_path)
-    result = read_given(scan, contours, series=series, accept_doubtful=accept_doubtful) if scan else None
-    labels = result.labels if result else read_labels(contours)
-    if result and result.scan.frame_of_reference:
-        labels = replace(labels, frame_of_reference=result.scan.frame_of_reference)
-    if not labels.boxes:
-        raise InputError(f"{contours}: it outlines no muscle")
-    checks = result.checks if result else _checks_without_scan(contours, labels)
-    checks = checks.accepted() if accept_doubtful else checks
-    with naming(dose_path):
-        doses = muscle_doses(labels, dose, checks.judged("cut", "doubtful"))
-        others = muscle_doses(read_labels(reference, scan=result.scan if result else None), dose) if reference else {}
-    notes = [f"No figures for doubtful muscles. {failure.capitalize()}." for failure in checks.failures]
-    if not (labels.frame_of_reference and dose.frame_of_reference):
-        notes.append(
-            "The contours or the dose name no frame of reference, so it is taken on trust that they share one."
-        )
-    if unknown := [
-        muscle.title
-        for muscle, each in doses.items()
-        if each.sorted_gy is None and muscle not in checks.judged("doubtful")
-    ]:
-        notes.append(f"No figures, because the dose grid or the scan covers only a part: {', '.join(unknown)}.")
-    for note in notes:
+    record = read_record(files.contours.parent)
+    record = record if record and record.ledger.part_of(files.contours.name) else None
+    contours = _read_contours(files, record, accept_doubtful=accept_doubtful)
+    reference = read_labels(files.reference, scan=contours.scan) if files.reference else None
+    case = CaseDose.of(contours, files.dose, options, side, reference)
+    name = files.contours.resolve().parent.name if record else case_name(files.scan or files.contours)
+    for note in case.notes:
         logger.warning("%s", note)
-
-    rows = [each.figures for each in doses.values()]
-    differences = [
-        {
-            "muscle": muscle.name,
-            **relative_differences(each.figures, doses[muscle].figures if muscle in doses else None),
-        }
-        for muscle, each in others.items()
-    ]
-    write_csv(output / "dose.csv", map(asdict, rows))
-    renew_csv(output / "dose_differences.csv", differences)
-    section = {"rows": rows, "differences": differences, "notes": notes, "plot_url": _write_histograms(doses, output)}
-    write_page(output / "dose.html", "dose.html", case=case_name(contours), dose=section)
-    if result and scan:
-        write_given(result, scan, contours, output, Options(formats=()), dose=section)
-    return checks
-
-
-def _checks_without_scan(contours: Path, labels: LabelMap) -> Checks:
-    """The recorded verdicts, if the contours lie in the case folder that mastiseg wrote them to, and their sides."""
-    record = read_record(contours.parent)
-    ours = any(contours.name in files for files in record.get("files", {}).values())
-    recorded = (
-        {muscle: verdict for muscle, verdict in verdicts_of(record).items() if muscle in labels.boxes} if ours else {}
-    )
-    return Checks(recorded | dict.fromkeys(on_the_wrong_side(labels), Verdict("doubtful", WRONG_SIDE)))
+    # A case's corrected mask is still that patient's. Any other change of content may be another patient.
+    parts = (contours.labels.part(muscle) for muscle in contours.labels.boxes)
+    whose = record.scan.fingerprint if record else _digest(a for part, grid in parts for a in (part, grid.affine))
+    subject = f"{whose} {_digest(part.dose_gy for part in case.dose.parts)}"
+    with writing(output, "dose", subject, overwrite=overwrite) as folder:
+        tables = {"dose": case.rows, "dose_differences": case.differences}
+        write_tables(folder, {table: [{"case": name} | row for row in rows] for table, rows in tables.items()})
+        write_histograms(case, name, folder)
+        section = write_dose_page(case, name, folder) if report else None
+    if files.scan and section:
+        wanted = Options(formats=(), report=False, series=files.series, overwrite=overwrite)
+        [outcome] = measure_given(files.scan, files.contours, output, wanted, accept_doubtful=accept_doubtful)
+        if outcome.status == "refused":
+            require_all_ok([outcome])
+        store = Store(output)
+        stored = Case(store, outcome.case, {}, store.record(outcome.case))
+        add_dose_to_report(stored, store.load(stored.name, stored.record, contours.scan), section)
+    return Checks({muscle: each for muscle, each in contours.checks.verdicts.items() if muscle in case.muscles})
 
 
-def _write_histograms(doses: dict[Muscle, MuscleDose], output: Path) -> str:
-    highest_gy = max((each.figures.max_gy or 0 for each in doses.values()), default=0)
-    bins_gy = np.arange(int(highest_gy / BIN_GY) + 2) * BIN_GY
-    table: dict[str, Any] = {"dose_gy": bins_gy}
-    axes = new_plot("Dose, Gy", "Volume with at least this dose, %")
-    for muscle, each in doses.items():
-        if each.sorted_gy is not None:
-            curve = table[f"{muscle.name}_percent"] = each.percent_at_least(bins_gy)
-            style = "-" if muscle.side == "right" else "--"
-            axes.plot(bins_gy, curve, style, color=np.divide(muscle.colour, 255), label=muscle.title.capitalize())
-    axes.set(xlim=(0, None), ylim=(0, 102))
-    if axes.lines:
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    write_csv(output / "dvh.csv", (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)))
-    return save_plot(axes, output / "dvh.svg")
+def _read_contours(files: DoseFiles, record: Record | None, *, accept_doubtful: bool) -> Contours:
+    """``record`` is that of the case whose file they are. Its verdicts hold while the file is untouched."""
+    path, scan = files.contours, _scan_of(files, record)
+    labels, to_head = read_labels(path, scan=scan), None
+    if record and files.scan and scan and not same_scan(scan_fingerprint(scan), record.scan.fingerprint):
+        record = None
+    with naming(path):
+        if not labels.boxes:
+            raise InputError("it outlines no muscle")
+        if record and record_of_export(path):
+            labels, checks = placed_on(scan, labels) if scan else labels, record.checks
+            to_head = np.array(record.outlines.to_head) if scan and record.outlines.to_head else None
+        elif scan:
+            result = checker().check_given(scan, labels)
+            labels, checks, to_head = result.labels, result.checks, result.to_head
+        else:
+            checks = _checks_without_scan(labels, record)
+    return Contours(labels, checks.accepted() if accept_doubtful else checks, scan, to_head)
+
+
+def _scan_of(files: DoseFiles, record: Record | None) -> Scan | None:
+    if files.scan:
+        return read_scan(files.scan, series=files.series, axes=record.scan.axes if record else None)
+    if record:
+        folder = files.contours.resolve().parent
+        with suppress(InputError):  # The figures need no scan.
+            return Store(folder.parent).read_scan(folder.name, record)
+    return None
+
+
+def _checks_without_scan(labels: LabelMap, record: Record | None) -> Checks:
+    """No correction can make a cut muscle whole."""
+    cut = {muscle: record.checks.verdicts[muscle] for muscle in record.checks.cut} if record else {}
+    return Checks(cut | dict.fromkeys(on_the_wrong_side(labels), Verdict("doubtful", WRONG_SIDE)))
+
+
+def _digest(arrays: Iterable[np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(repr(array.shape).encode() + array.tobytes())
+    return digest.hexdigest()[:16]

@@ -12,14 +12,13 @@ from ...core.structures import muscle_set
 from ...pipeline.segmenter import Segmenter
 from ...pipeline.step1_locate.intensity import AIR_HU
 from ...pipeline.step1_locate.jaws import find_jaws
-from ..registration.rigid import Fit, Skull, correlation, first_guess, fit_rigid
+from ..registration.mandible import RAMUS_CENTRES_MM, ramus_points
+from ..registration.rigid import Fit, correlation, first_guess, fit_rigid
+from ..registration.skull_image import Skull
 
 MIN_CORRELATION = 0.75
 MIN_RAMUS_CORRELATION = 0.7
 MAX_RAMUS_SHIFT_MM = 1.5
-
-_RAMUS_RADII_MM = (16, 28, 24)
-_RAMUS_CENTRE_MM = np.array([45, 2, -24])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +38,8 @@ def register_pair(ct: Scan, cbct: Scan) -> Pairing:
         with naming(name):
             skulls.append(Skull.of(scan, find_jaws(scan.canonical(), model).to_head))
     fixed, moving = skulls
-    head_mm = fixed.head_mm()
-    fit = fit_rigid(fixed, moving, first_guess(fixed, moving), head_mm[1] > -35)  # The neck bends, so it is left out.
+    face_mm = fixed.points_mm[fixed.head_mm[:, 1] > -35]  # The neck bends, so it is left out.
+    fit = fit_rigid(fixed, moving, first_guess(fixed, moving), face_mm)
     if fit.correlation < MIN_CORRELATION:
         raise InputError(
             f"the scans do not fit (correlation {fit.correlation:.2f}, under {MIN_CORRELATION}); "
@@ -48,11 +47,10 @@ def register_pair(ct: Scan, cbct: Scan) -> Pairing:
         )
     shifts: dict[str, float] = {}
     for masseter in muscle_set("masseter"):
-        centre = _RAMUS_CENTRE_MM * [np.sign(masseter.centre_mm[0]), 1, 1]
-        ramus = (((head_mm.T - centre) / _RAMUS_RADII_MM) ** 2).T.sum(axis=0) < 1
+        ramus = ramus_points(fixed, masseter.side)
         try:
             alike = correlation(fixed, moving, fit.matrix, ramus)
-            local = fit_rigid(fixed, moving, fit.matrix, ramus, rough=False)
+            local = fit_rigid(fixed, moving, fit.matrix, ramus, (1,))
         except InputError:
             continue
         place_mm = transform(np.linalg.inv(fixed.to_head), masseter.centre_mm)
@@ -70,12 +68,14 @@ def register_pair(ct: Scan, cbct: Scan) -> Pairing:
 
 def _overlay(fixed: Skull, moving: Skull, fit: Fit) -> Image.Image:
     """An axial, a coronal and two sagittal slices, with the CBCT in green and the CT in magenta: grey is a fit."""
-    images = (moving.seen_from(moving.image_hu, fixed, fit.matrix, AIR_HU), fixed.image_hu)
-    ct, cbct = (np.interp(image, (-500, 1200), (0, 255)).astype(np.uint8) for image in images)
-    colours = np.stack([ct, cbct, ct], axis=-1)
-    places = transform(np.linalg.inv(fixed.to_head), [_RAMUS_CENTRE_MM, _RAMUS_CENTRE_MM * [-1, 1, 1]])
+    places = transform(np.linalg.inv(fixed.to_head), list(RAMUS_CENTRES_MM.values()))
     right, left = fixed.grid.to_index(places).astype(int)
-    panels = [colours[:, :, right[2]], colours[:, right[1]], colours[right[0]], colours[left[0]]]
+    panels = []
+    for axis, level in ((2, right[2]), (1, right[1]), (0, right[0]), (0, left[0])):
+        box = tuple(slice(level, level + 1) if each == axis else slice(None) for each in range(3))
+        images = (moving.seen_on(moving.image_hu, fixed.grid.crop(box), fit.matrix, AIR_HU), fixed.image_hu[box])
+        ct, cbct = (np.interp(image.squeeze(axis), (-500, 1200), (0, 255)).astype(np.uint8) for image in images)
+        panels.append(np.stack([ct, cbct, ct], axis=-1))
     height = max(panel.shape[1] for panel in panels)
     strip = np.concatenate([np.pad(p[::-1, ::-1], ((0, 0), (0, height - p.shape[1]), (0, 0))) for p in panels])
-    return Image.fromarray(strip.swapaxes(0, 1)).resize((3 * len(strip), 3 * height))
+    return Image.fromarray(strip.swapaxes(0, 1)).resize((4 * len(strip), 4 * height))

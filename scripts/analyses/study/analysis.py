@@ -8,9 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from ...core.structures import KINDS, MUSCLES
-from .observations import Observations, Row
+from ..groups.statistics import agreement, chi_square, describe, normalised_score
+from ..groups.strata import Row, paired
+from .observations import Observations
 from .plan import Plan
-from .statistics import agreement, chi_square, describe, normalised_score
 
 GROUPS = (*KINDS, "all")
 SCORED = {"dice": 1.0, "hd95_mean_of_directions_mm": 0.0, "surface_distance_mean_of_directions_mm": 0.0}
@@ -35,11 +36,6 @@ def by_patient(rows: Iterable[Row], measure: str, kind: str = "all", method: str
         if wanted and row[measure] is not None:
             values[row["patient"]].append(row[measure])
     return {patient: float(np.mean(each)) for patient, each in sorted(values.items())}
-
-
-def paired(first: dict[str, float], second: dict[str, float]) -> tuple[list[float], list[float]]:
-    shared = [patient for patient in first if patient in second]
-    return [first[patient] for patient in shared], [second[patient] for patient in shared]
 
 
 def modality_pairs(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -17,9 +16,8 @@ from ..dose.histogram import muscle_doses, relative_differences
 from ..evaluate.compare import compare_files, find_masks
 from ..evaluate.metric_tables import metric_rows
 from ..evaluate.metrics import compare_masks
+from ..groups.strata import Row
 from .plan import Plan
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def _dose_rows(case: str, path: Path, reference: Path, masks: dict[str, dict[str
                 {
                     "case": case,
                     "muscle": muscle.name,
-                    **relative_differences(each.figures, found[muscle].figures if muscle in found else None),
+                    **relative_differences(each, found.get(muscle)),
                 }
                 for muscle, each in true.items()
             ]

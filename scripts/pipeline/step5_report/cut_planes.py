@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
+from scipy.ndimage import map_coordinates
 
 from ...core.contours import trace
 from ...core.errors import InputError
 from ...core.geometry import Grid, affine_from
+from ...core.sample import affine_indices
 from ...core.scan import Scan
-from ..step1_locate.intensity import IntensityScale, estimate_intensity_scale
+from ..step1_locate.intensity import AIR_HU, IntensityScale, estimate_intensity_scale
 from .plates import Panel, Pen
 from .slices import Picture
 
@@ -32,6 +34,20 @@ class CutPlane:
         box = Grid.around(points_mm, affine_from(axes * _PIXEL_MM, place_mm)).widened(_MARGINS_MM)
         level = round(box.to_index(place_mm)[axis])
         return cls(box.crop(tuple(slice(level, level + 1) if each == axis else slice(None) for each in range(3))), axis)
+
+    def sample(self, values: np.ndarray, grid: Grid, fill: float = 0) -> np.ndarray:
+        """An array on this plane. Only the plane's own points are interpolated, however it lies."""
+        result, box = np.full(self.grid.shape, fill, np.float32), self.grid.box_around(grid.corners_mm())
+        part = self.grid.crop(box)
+        indices = affine_indices(np.linalg.solve(grid.affine, part.affine), part.shape).numpy()
+        result[box] = map_coordinates(values, indices, np.float32, order=1, cval=fill)
+        return result
+
+    def image_hu(self, scan: Scan, scale: IntensityScale) -> np.ndarray:
+        return np.nan_to_num(scale.to_hu(scan, self.sample(scan.voxels, scan.grid, np.nan)), nan=AIR_HU)
+
+    def moved(self, matrix: np.ndarray) -> "CutPlane":
+        return CutPlane(self.grid.moved(matrix), self.axis)
 
     def panel(self, caption: str, image_hu: np.ndarray, fields: Iterable[tuple[Pen, np.ndarray]]) -> Panel:
         """An image on this plane, with a line around where each field is over 0.5."""
