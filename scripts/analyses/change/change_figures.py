@@ -10,7 +10,7 @@ from ...core.structures import Muscle
 from ...pipeline.step4_measure.shape import Shape
 from ...pipeline.step5_report.cut_planes import CutPlane, display_scale
 from ...pipeline.step5_report.plates import ColourBar, Panel, Pen, write_plate
-from ...pipeline.step5_report.views_3d import surface_pictures
+from ...pipeline.step5_report.views_3d import PIXEL_MM, surface_pictures
 from .comparison import Comparison
 
 _RAMP = np.array([(5, 48, 110), (60, 130, 200), (232, 232, 232), (225, 105, 70), (115, 0, 30)])
@@ -40,7 +40,9 @@ def draw_maps(comparison: Comparison, folder: Path) -> dict[str, str]:
             return np.column_stack([np.interp(places, np.linspace(0, 1, len(_RAMP)), channel) for channel in _RAMP.T])
 
         shapes = [each.shape for each in surfaces.values()]
-        return [Panel(picture) for picture in surface_pictures(shapes, comparison.before.axes, colouring)]
+        return [
+            Panel(picture, pixel_mm=PIXEL_MM) for picture in surface_pictures(shapes, comparison.before.axes, colouring)
+        ]
 
     return {name: write_plate(folder / name, panels(shifts), columns=4, bar=bar) for name, shifts in maps.items()}
 

@@ -36,7 +36,7 @@ def prescription_of(dose: Dose) -> Prescription:
     kinds = {header.get("DoseType") for header in dose.headers}
     dose_type = next((kind for kind in ("EFFECTIVE", "PHYSICAL") if kind in kinds), None)
     found = {plan.get("SOPInstanceUID"): plan for plan in dose.plans}
-    references = (each for header in dose.headers for each in header.get("ReferencedRTPlanSequence", ()))
+    references = (each for header in dose.headers for each in header.get("ReferencedRTPlanSequence") or [Dataset()])
     uids = {reference.get("ReferencedSOPInstanceUID") for reference in references}
     if not uids or not uids <= found.keys():
         return Prescription(dose_type=dose_type)

@@ -10,7 +10,7 @@ from ...core.errors import InputError, naming
 from ...io.read.labels import read_labels
 from ...io.read.names import case_name, visible_children
 from ...io.read.scans import require_exists
-from ...pipeline.cohort.case_folder import read_record
+from ...pipeline.store.record_file import read_record
 from ..dose.dose_grid import read_dose
 from ..dose.histogram import muscle_doses, relative_differences
 from ..evaluate.compare import compare_files, find_masks
@@ -53,7 +53,7 @@ def observe(plan: Plan) -> Observations:
             for case, path in tqdm(references.items(), desc=name, unit="case", disable=None)
         }
         seen.metrics.extend(tagged(name, metric_rows(metrics)))
-        recorded = {case: read_record(path.parent).get("seconds") for case, path in ours.items()}
+        recorded = {case: record.seconds for case, path in ours.items() if (record := read_record(path.parent))}
         times = recorded | plan.seconds.get(name, {})
         seen.times.extend(tagged(name, [{"case": c, "seconds": t} for c, t in times.items() if t and c in references]))
 
