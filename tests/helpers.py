@@ -16,6 +16,9 @@ from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittle
 from scipy.ndimage import affine_transform
 from scipy.spatial.transform import Rotation
 
+from mastiseg import MUSCLES, Segmentation
+from mastiseg.core.label_map import LabelMap
+from mastiseg.core.segmentation import Checks, Verdict
 from mastiseg.interfaces.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -100,6 +103,15 @@ def ellipsoid(radii, spacing, degrees=(0, 0, 0)):
     )
     turn = motion(degrees)[:3, :3].astype(np.float32)
     return sum(((x * turn[0, i] + y * turn[1, i] + z * turn[2, i]) / radii[i]) ** 2 for i in range(3)) <= 1, affine
+
+
+def result_with(scan, values=None):
+    """A result without the network: these labels, or a block as the right masseter, all judged as measured."""
+    if values is None:
+        values = np.zeros(scan.grid.shape, np.uint8)
+        values[tuple(slice(size // 4, size // 2) for size in values.shape)] = 1
+    verdicts = {muscle: Verdict("measured") for muscle in MUSCLES if muscle.value in values}
+    return Segmentation(scan, LabelMap(values, scan.grid), Checks(verdicts))
 
 
 def dataset(**elements):

@@ -3,17 +3,26 @@
 import contourpy
 import numpy as np
 
+_SMOOTHING_ROUNDS = 8
+_TAUBIN_FACTORS = (0.5, -0.53)
+"""A step towards the neighbours and a longer one back smooth a ring without shrinking it."""
+_MAX_SLIDE = 0.4
 
-def trace(field: np.ndarray, *, keyholes: bool = True) -> list[np.ndarray]:
+
+def trace(field: np.ndarray, *, keyholes: bool = True, smooth: bool = False, min_area: float = 0.0) -> list[np.ndarray]:
     """The outlines of the regions above 0.5.
 
     With ``keyholes``, a region's holes are joined to its outline by cuts of no width. That is DICOM's
-    technique, which every reader fills the same way.
+    technique, which every reader fills the same way. With ``smooth``, a binary mask's outlines lose their steps, and
+    still hold the same pixel centres. Regions and holes under ``min_area`` pixels are dropped.
     """
     generator = contourpy.contour_generator(z=np.pad(field, 1).T, fill_type="OuterOffset")
     polygons = []
     for points, offsets in zip(*generator.filled(0.5, np.inf), strict=True):
-        outer, *holes = (_corners(ring[:-1] - 1) for ring in np.split(points, offsets[1:-1]))  # type: ignore[arg-type, index]
+        rings = [ring[:-1] - 1 for ring in np.split(points, offsets[1:-1])]  # type: ignore[arg-type, index]
+        if not (rings := [ring for ring in rings if not min_area or _area(ring) >= min_area]):
+            continue
+        outer, *holes = (_corners(_smoothed(ring) if smooth else ring) for ring in rings)
         if not keyholes:
             polygons += [outer, *holes]
             continue
@@ -36,6 +45,25 @@ def fill(polygons: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     crossings = np.zeros((shape[0], shape[1] + 1), bool)
     np.logical_xor.at(crossings, (rows, columns), True)
     return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
+
+
+def _area(ring: np.ndarray) -> float:
+    return abs(float(ring[:, 0] @ (np.roll(ring[:, 1], 1) - np.roll(ring[:, 1], -1)))) / 2
+
+
+def _smoothed(ring: np.ndarray) -> np.ndarray:
+    """Each point lies midway between a pixel inside and one outside, and may slide only part of the way to either."""
+    slide, shift = _MAX_SLIDE * (np.abs(ring % 1 - 0.5) < 0.25), np.zeros_like(ring)
+    before, after = np.arange(len(ring)) - 1, np.arange(len(ring)) + 1 - len(ring)
+    for factor in _TAUBIN_FACTORS * _SMOOTHING_ROUNDS:
+        points = ring + shift
+        shift += factor * ((points[before] + points[after]) / 2 - points)
+    # What a point moved across the outline, it now moves along the line between its two pixels.
+    along = ring[after] + shift[after] - ring[before] - shift[before]
+    across = along[:, ::-1] * [1, -1]
+    reach = (across * (slide > 0)).sum(axis=1)
+    distance = (shift * across).sum(axis=1) * reach / np.maximum(reach**2, 1e-9)
+    return ring + np.clip(distance[:, None], -slide, slide)
 
 
 def _corners(ring: np.ndarray) -> np.ndarray:

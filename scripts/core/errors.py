@@ -46,6 +46,18 @@ def naming(source: object) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """As ``naming``, and what the system refuses while a file is read becomes an InputError too."""
+    with naming(source):
+        try:
+            yield
+        except MemoryError as error:
+            raise InputError("there is not enough memory to read it") from error
+        except OSError as error:  # Its own message would name the file, and a slice may be named after its patient.
+            raise InputError(f"it cannot be read ({error.strerror or 'it is damaged'})") from error
+
+
 def root_cause(error: BaseException) -> BaseException:
     """The error of ours under MONAI's wrappers or, if there is none, the innermost one."""
     while error.__cause__ is not None and not isinstance(error, MastisegError):

@@ -1,10 +1,13 @@
 """Where the bundle's own files are, and how any file is written and fingerprinted."""
 
+import errno
 import hashlib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from .errors import OutputError
 
 BUNDLE_NAME = "masticatory_muscle_segmentation"
 
@@ -21,15 +24,27 @@ PARTIAL_PREFIX = ".partial-"
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Blame the disk, and not the scan, for what the system refuses while something is written to a path."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise OutputError(f"{path} cannot be written, because the disk is full; free some space") from error
+        raise OutputError(f"{path} cannot be written ({error.strerror or error})") from error
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden path, which becomes ``path`` if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}.tmp")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def sha256(path: Path) -> str:

@@ -1,7 +1,7 @@
 """A label map in memory."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,20 @@ class LabelMap:
     """The digest of the DICOM frame of reference, for labels that came with one."""
     other_names: tuple[str, ...] = ()
     """The names of a label volume's further values, which are background here."""
+    own_masks: Mapping[Muscle, np.ndarray] = field(default_factory=dict)
+    """Where structures overlap, ``values`` can show only one. These are the others in whole, each over its box."""
+
+    @classmethod
+    def from_parts(cls, grid: Grid, parts: Mapping[Muscle, tuple[Box, np.ndarray]]) -> "LabelMap":
+        """From a box and a boolean mask over it for each muscle. They may overlap, or be empty."""
+        values, boxes, masks = np.zeros(grid.shape, np.uint8, order="F"), {}, {}
+        for muscle in (each for each in MUSCLES if each in parts and parts[each][1].any()):
+            box, mask = parts[muscle]
+            tight = bounding_box(mask)
+            boxes[muscle], masks[muscle] = within(box, tight), mask[tight]
+            values[boxes[muscle]][masks[muscle]] = muscle.value
+        covered = {m: mask for m, mask in masks.items() if (values[boxes[m]][mask] != m.value).any()}
+        return cls(values, grid, boxes, own_masks=covered)
 
     @cached_property
     def boxes(self) -> dict[Muscle, Box]:
@@ -49,6 +63,11 @@ class LabelMap:
         """The label map without any other muscle."""
         if not (others := [muscle for muscle in self.boxes if muscle not in muscles]):
             return self
+        if self.own_masks:
+            kept = LabelMap.from_parts(
+                self.grid, {m: (self.boxes[m], self.part(m)[0]) for m in self.boxes if m in muscles}
+            )
+            return replace(kept, frame_of_reference=self.frame_of_reference, other_names=self.other_names)
         values = self.values.copy(order="K")
         for muscle in others:
             values[self.boxes[muscle]][self.part(muscle)[0]] = 0
@@ -64,6 +83,12 @@ class LabelMap:
     def part(self, muscle: Muscle, margin_voxels: int = 0) -> tuple[np.ndarray, Grid]:
         """One muscle that is present as a boolean array over its own box, with that box's grid."""
         box = self.box(muscle, margin_voxels)
+        if muscle in self.own_masks:
+            margins = [
+                (own.start - wide.start, wide.stop - own.stop)
+                for own, wide in zip(self.boxes[muscle], box, strict=True)
+            ]
+            return np.pad(self.own_masks[muscle], margins), self.grid.crop(box)
         return self.values[box] == muscle.value, self.grid.crop(box)
 
     @cached_property

@@ -13,10 +13,10 @@ from .geometry import Box, Grid, canonical, redirection
 
 MAX_VOXELS = 1 << 31
 MAX_EXTENT_MM = 3000.0
+MAX_WIDTH_MM = 1000.0
+MAX_VOXEL_MM = 12.0
 MIN_SLICES = 4
 CUT_SHORT = "it is cut short: its header claims more voxels than the file holds"
-
-_MAX_DEFLATE_RATIO = 1032
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,7 @@ class Series:
     """For each slice in order, a grid of (columns, rows, 1) at its own place in the header's space."""
     regridded: bool
     """Whether the slices were tilted or uneven, so that the scan lies on a new, orthogonal grid."""
+    frame_of_reference: str | None = None
     slice_thickness_mm: float | None = None
     kernel: str | None = None
     contrast: bool | None = None
@@ -73,17 +74,22 @@ class Scan:
     """The user's word on where its axes truly point. ``grid`` follows it, in place of the header."""
     to_header: np.ndarray = field(default_factory=lambda: np.eye(4))
     """The matrix from the space of ``grid`` to the header's, in which all files lie. It may mirror."""
+    unknown_sides: str | None = None
+    """Why its header does not say where left and right are, if that is so. It is then of no use without ``axes``."""
+    stored_grid: Grid | None = None
+    """For a canonical view, the grid with the axes in their stored order."""
+    vouched_for: bool = False
+    """Whether it is the user's word, and not only the header's, that it is conventional CT."""
 
     @property
     def header_grid(self) -> Grid:
-        """The grid as the file gives it."""
+        """The grid on which other programs show the file."""
         return self.grid.moved(self.to_header)
 
     @property
     def frame_of_reference(self) -> str | None:
         """The digest of the DICOM frame of reference, for a scan that came with one."""
-        uid = self.series.headers[0].get("FrameOfReferenceUID") if self.series else None
-        return frame_digest(uid) if uid else None
+        return self.series.frame_of_reference if self.series else None
 
     def intensities(self) -> np.ndarray:
         """The intensities as float32. Crop a large scan first."""
@@ -91,11 +97,16 @@ class Scan:
 
     def marked_conventional(self, conventional_ct: bool) -> "Scan":
         """The scan, marked as conventional CT if the user says that it is."""
-        return replace(self, conventional_ct=self.conventional_ct or conventional_ct)
+        return replace(self, conventional_ct=True, vouched_for=True) if conventional_ct else self
 
     def with_axes(self, axes: str | None) -> "Scan":
-        """The scan with its axes pointing as these three letters say, if there are any."""
+        """The scan with its axes pointing as these three letters say. Without any, the header must say it."""
         if axes is None:
+            if self.unknown_sides:
+                raise InputError(
+                    f"{self.unknown_sides}, so left and right cannot be known; if you know where its three axes "
+                    "point, say so with --axes, such as --axes LPS"
+                )
             return self
         turn = redirection(self.grid, letters := as_axes(axes))
         gaps = tuple(replace(gap, normal=turn[:3, :3] @ gap.normal) for gap in self.gaps)
@@ -108,7 +119,7 @@ class Scan:
     def canonical(self) -> "Scan":
         """A view whose axes run nearest to right, front and up."""
         voxels, grid = canonical(self.voxels, self.grid)
-        return replace(self, voxels=voxels, grid=grid)
+        return replace(self, voxels=voxels, grid=grid, stored_grid=self.stored_grid or self.grid)
 
     def thinned(self, step_mm: float) -> "Scan":
         """A view of every n-th voxel along each axis, at most ``step_mm`` apart if the spacing allows."""
@@ -126,6 +137,11 @@ def frames_differ(one: str | None, other: str | None) -> bool:
     return bool(one and other and one != other)
 
 
+def is_usable(grid: Grid) -> bool:
+    """Whether its affine is finite, and spans a volume."""
+    return bool(np.abs(grid.affine).max() < 1e9 and grid.voxel_ml > 1e-18 and abs(np.linalg.det(grid.axes)) > 0.1)
+
+
 def require_usable_grid(grid: Grid, *, volumes: int = 1) -> None:
     """Refuse a grid that is not a volume or is past the limits. Readers call this before reading voxels."""
     shape = " x ".join(map(str, grid.shape))
@@ -135,17 +151,17 @@ def require_usable_grid(grid: Grid, *, volumes: int = 1) -> None:
         raise InputError(f"it is a 2D image or too thin a slab ({shape}); a 3D volume is needed")
     if grid.size * volumes > MAX_VOXELS:
         raise InputError(f"it has {shape} voxels, and the limit is {MAX_VOXELS:,}")
-    if not np.isfinite(grid.affine).all() or not grid.voxel_ml or abs(np.linalg.det(grid.axes)) < 0.1:
+    if not is_usable(grid):
         raise InputError("its header gives no usable voxel size or directions")
-    extent_mm = (grid.spacing_mm * grid.shape).max()
-    if extent_mm > MAX_EXTENT_MM:
-        raise InputError(
-            f"its header makes it {extent_mm:,.0f} mm long, and the limit is {MAX_EXTENT_MM:,.0f} mm; "
-            "check the voxel size and its unit"
-        )
-
-
-def require_room(claimed_bytes: int, file_bytes: int, *, packed: bool) -> None:
-    """Refuse a file that is too small for what its header claims, before any memory is taken."""
-    if claimed_bytes > file_bytes * (_MAX_DEFLATE_RATIO if packed else 1):
-        raise InputError(CUT_SHORT)
+    _, width_mm, length_mm = np.sort(grid.spacing_mm * grid.shape)
+    limits = {
+        "its voxels {:,.3g} mm wide": (np.median(grid.spacing_mm), MAX_VOXEL_MM),
+        "it {:,.0f} mm long": (length_mm, MAX_EXTENT_MM),
+        "it {:,.0f} mm wide": (width_mm, MAX_WIDTH_MM),
+    }
+    for words, (size_mm, limit_mm) in limits.items():
+        if size_mm > limit_mm:
+            raise InputError(
+                f"its header makes {words.format(size_mm)}, and the limit is {limit_mm:,.0f} mm; "
+                "check the voxel size and its unit"
+            )

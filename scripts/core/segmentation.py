@@ -9,13 +9,11 @@ from typing import Literal
 import numpy as np
 
 from .errors import MastisegError
+from .hounsfield import is_true_hu
 from .label_map import LabelMap
 from .landmarks import Landmarks
 from .scan import Scan
 from .structures import Muscle
-
-MUSCLE_HU = (-100.0, 200.0)
-
 
 Kind = Literal["measured", "cut", "absent", "doubtful"]
 
@@ -137,17 +135,13 @@ class Segmentation:
 
     @property
     def affine(self) -> np.ndarray:
-        """The matrix from the mask's indices to RAS millimetres."""
-        return self.labels.grid.affine
+        """The matrix from the mask's indices to RAS millimetres, in the space of the scan's file."""
+        return self.scan.to_header @ self.labels.grid.affine
 
     @cached_property
     def true_hu(self) -> bool:
-        """Whether the scan is said to be conventional CT, and its muscles' intensities bear that out."""
-        labels = self.trusted
-        medians = (np.median(self.scan.voxels[box][labels.part(muscle)[0]]) for muscle, box in labels.boxes.items())
-        return self.scan.conventional_ct and all(
-            MUSCLE_HU[0] < median * self.scan.slope + self.scan.intercept < MUSCLE_HU[1] for median in medians
-        )
+        """Whether the scan is said to be conventional CT, and its intensities bear that out."""
+        return is_true_hu(self.scan, self.trusted)
 
     @property
     def volumes_ml(self) -> dict[str, float]:

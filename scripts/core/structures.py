@@ -41,6 +41,11 @@ class Muscle:
         return f"{self.side} {self.kind}".replace("_", " ")
 
     @property
+    def short_name(self) -> str:
+        """A name that leaves room for a qualifier within TG-263's 16 characters."""
+        return f"{_SHORT_KINDS.get(self.kind, self.kind.title())}_{self.side[0].upper()}"
+
+    @property
     def meaning(self) -> str:
         """The meaning of its SNOMED code."""
         return f"{self.kind.replace('_', ' ').capitalize()} muscle"
@@ -51,15 +56,23 @@ class Muscle:
         return next((other for other in MUSCLES if other.kind == self.kind and other.side != self.side), self)
 
 
+@dataclass(frozen=True)
+class Style:
+    """What a clinic calls a muscle, and its colour there."""
+
+    name: str | None = None
+    colour: tuple[int, int, int] | None = None
+
+
 MUSCLES = (
     Muscle(1, "masseter", "right", "Musc_Masseter_R", "79368004", (213, 94, 0), (52, 8, -17), (4, 70)),
-    Muscle(2, "masseter", "left", "Musc_Masseter_L", "79368004", (240, 170, 50), (-52, 8, -17), (4, 70)),
-    Muscle(3, "temporalis", "right", "Musc_Temporal_R", "52927003", (0, 114, 178), (54, 1, 35), (6, 100)),
-    Muscle(4, "temporalis", "left", "Musc_Temporal_L", "52927003", (86, 180, 233), (-54, 1, 35), (6, 100)),
-    Muscle(5, "lateral_pterygoid", "right", "Pterygoid_Lat_R", "88938001", (0, 158, 115), (36, -6, 3), (2.5, 18)),
-    Muscle(6, "lateral_pterygoid", "left", "Pterygoid_Lat_L", "88938001", (150, 220, 110), (-36, -6, 3), (2.5, 18)),
-    Muscle(7, "medial_pterygoid", "right", "Pterygoid_Med_R", "85002005", (160, 70, 170), (32, -3, -21), (1.7, 26)),
-    Muscle(8, "medial_pterygoid", "left", "Pterygoid_Med_L", "85002005", (235, 150, 200), (-32, -3, -21), (1.7, 26)),
+    Muscle(2, "masseter", "left", "Musc_Masseter_L", "79368004", (235, 125, 20), (-52, 8, -17), (4, 70)),
+    Muscle(3, "temporalis", "right", "Musc_Temporal_R", "52927003", (30, 120, 225), (54, 1, 35), (6, 100)),
+    Muscle(4, "temporalis", "left", "Musc_Temporal_L", "52927003", (60, 135, 245), (-54, 1, 35), (6, 100)),
+    Muscle(5, "lateral_pterygoid", "right", "Pterygoid_Lat_R", "88938001", (240, 228, 66), (36, -6, 3), (2.5, 18)),
+    Muscle(6, "lateral_pterygoid", "left", "Pterygoid_Lat_L", "88938001", (255, 245, 130), (-36, -6, 3), (2.5, 18)),
+    Muscle(7, "medial_pterygoid", "right", "Pterygoid_Med_R", "85002005", (0, 185, 165), (32, -3, -21), (1.7, 26)),
+    Muscle(8, "medial_pterygoid", "left", "Pterygoid_Med_L", "85002005", (100, 220, 200), (-32, -3, -21), (1.7, 26)),
 )  # fmt: skip
 
 KINDS = tuple(dict.fromkeys(muscle.kind for muscle in MUSCLES))
@@ -72,6 +85,7 @@ _RIGHT_ENDS_MM = {
     "lateral_pterygoid": ((57, -21, 9), (50, -26, 8), (27, 4, 2), (33, 3, 12), (33, 1, -8)),
     "medial_pterygoid": ((24, 0, -2), (38, -2, -38), (39, -12, -24), (29, 4, -17)),
 }
+_SHORT_KINDS = {"lateral_pterygoid": "Pteryg_Lat", "medial_pterygoid": "Pteryg_Med"}
 _KIND_PATTERNS = {
     "masseter": r"masset\w*",
     "temporalis": r"temporal(is)?",
@@ -80,6 +94,7 @@ _KIND_PATTERNS = {
 }
 _SIDE_WORDS = {"right": {"r", "rt", "right", "dexter"}, "left": {"l", "lt", "left", "sinister"}}
 _FILLER_WORDS = {"m", "musc", "muscle", "musculus"}
+_COPY_MARK = re.compile(r"(\^.*|[ _:]*(\(\d\d?\)|(?<![\d.+-])[1-9]|copy)|[ _-]+(ai|auto))\s*$", re.IGNORECASE)
 
 
 def mirrored_classes(muscles: Sequence[Muscle]) -> list[int]:
@@ -107,6 +122,18 @@ def muscle_named(text: str) -> Muscle | None:
     if rest == "temporal" and not words & _FILLER_WORDS:  # In radiotherapy, that alone is the temporal lobe.
         return None
     return next((m for m in MUSCLES if m.side == sides[0] and re.fullmatch(_pattern(m.kind), rest)), None)
+
+
+def muscle_copied(text: str) -> Muscle | None:
+    """The muscle whose name a planning system has made unique, as in ``Masseter_L1`` or ``Masseter_L (2)``."""
+    return muscle_named(_COPY_MARK.sub("", text))
+
+
+def muscle_mentioned(text: str) -> Muscle | None:
+    """The muscle whose name begins or ends a longer one, as in ``Masseter_L_opt``."""
+    words = re.findall(r"[A-Za-z]+", text)[:8]
+    parts = (part for count in range(2, len(words) + 1) for part in (words[:count], words[-count:]))
+    return next(filter(None, (muscle_named(" ".join(part)) for part in parts)), None)
 
 
 def _pattern(kind: str) -> str:

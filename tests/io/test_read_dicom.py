@@ -46,10 +46,12 @@ def test_a_zip_is_read_in_place(tmp_path):
     assert not list(tmp_path.parent.parent.glob("escaped")) + list(tmp_path.glob("*/"))
 
 
-@pytest.mark.parametrize(("limit", "message"), [("MAX_FILES", "limit of 5 files"), ("MAX_UNPACKED_BYTES", "unpacks")])
+@pytest.mark.parametrize(
+    ("limit", "message"), [("headers.MAX_FILES", "limit of 5 files"), ("members.MAX_UNPACKED_BYTES", "unpacks")]
+)
 def test_limits(tmp_path, monkeypatch, limit, message):
     save_series(tmp_path / "series", ct_slices(VOXELS, AFFINE))
-    monkeypatch.setattr(f"mastiseg.io.read.dicom.members.{limit}", 5)
+    monkeypatch.setattr(f"mastiseg.io.read.dicom.{limit}", 5)
     with pytest.raises(InputError, match=message):
         read_scan(shutil.make_archive(tmp_path / "scan", "zip", tmp_path / "series"))
 

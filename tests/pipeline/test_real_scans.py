@@ -12,7 +12,8 @@ import pytest
 
 from helpers import array_of, cli, mean_dice, regrid, rows_of
 from mastiseg import MUSCLES, MastisegError, NoJawsError, read_labels, read_scan
-from mastiseg.io.read.dicom.structure_sets import rasterise, read_structures
+from mastiseg.io.read.dicom.filling import rasterise
+from mastiseg.io.read.dicom.structure_sets import structures_of_set
 
 
 def test_the_two_test_heads(data, tmp_path):
@@ -101,8 +102,8 @@ def test_a_planning_systems_mandible_lies_on_bone_and_survives_adding_to_it(data
     path = data / "dicom/chum_001_ct_rtstruct.zip"
     existing = zipfile.ZipFile(path).extract("rtstruct.dcm", tmp_path)
     before, scan = pydicom.dcmread(existing), read_scan(path)
-    mandible = next(each for each in read_structures(before) if each.name == "Mandibule")
-    assert np.mean(scan.intensities()[rasterise({1: mandible}, scan)[0] > 0] > 150) > 0.8
+    mandible = next(each for each in structures_of_set(before) if each.name == "Mandibule")
+    assert np.mean(scan.intensities()[rasterise({MUSCLES[0]: mandible}, scan).values > 0] > 150) > 0.8
 
     assert cli("segment", path, "-o", tmp_path, "--formats", "rtstruct", "--add-to", path) == 0
     written = tmp_path / "chum_001_ct_rtstruct/chum_001_ct_rtstruct_rtstruct.dcm"

@@ -1,22 +1,29 @@
 """Reading a plan's whole dose in Gy, and refusing anything that is not that."""
 
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from pydicom.dataset import Dataset
 from scipy.ndimage import map_coordinates
 
-from ...core.errors import InputError, naming
+from ...core.errors import InputError, reading
 from ...core.geometry import Grid
-from ...core.scan import frame_digest
+from ...io.read.dicom.elements import code, number, numbers
 from ...io.read.dicom.frames import frame_count, plane_of
-from ...io.read.dicom.members import READ_ERRORS, Member, quiet, read_headers
+from ...io.read.dicom.grey_values import as_declared
+from ...io.read.dicom.headers import DicomFile, read_files
+from ...io.read.dicom.machine import frame_of_reference
+from ...io.read.dicom.pixels import decoded_frames
+from ...io.read.dicom.quiet import quiet
 from ...io.read.names import VOLUME_SUFFIXES, has_suffix
 from ...io.read.scans import read_scan, require_exists
+from .plan_total import GY_PER_UNIT, plan_total
 
 MAX_PLAUSIBLE_GY = 200.0
-_SUMMATIONS = ("MULTI_PLAN", "PLAN", "FRACTION", "BEAM")
+_SAME_OFFSET_MM = 0.01
+_MAX_FILES_BESIDE = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,111 +50,80 @@ class Dose:
     parts: list[DoseGrid]
     """One grid, or one for each beam."""
     frame_of_reference: str | None
+    headers: tuple[Dataset, ...] = ()
+    """Those of the RTDOSE files that are summed."""
+    plans: tuple[Dataset, ...] = ()
+    """The RTPLAN files that lie with them."""
 
     def at(self, points_mm: np.ndarray) -> np.ndarray:
         return np.sum([part.at(points_mm) for part in self.parts], axis=0)
 
 
-def read_dose(path: str | Path) -> Dose:
-    """Read an RTDOSE file, a folder or zip that holds a plan's doses, or a volume in Gy."""
+def read_dose(path: str | Path, *, sum_plans: bool = False) -> Dose:
+    """Read an RTDOSE file, a folder or zip that holds a plan's doses, or a volume in Gy.
+
+    ``sum_plans`` is the user's word that the doses of several plans were all given, as a first course and its boost.
+    """
     path = Path(path)
-    with naming(path):
+    with reading(path), quiet():
         require_exists(path)
         if has_suffix(path, VOLUME_SUFFIXES):
             volume = read_scan(path)
+            if not volume.grid.matches(volume.header_grid):
+                raise InputError("the qform and sform in its header put it in different places; save it with one")
             dose = Dose([DoseGrid(volume.intensities(), volume.grid, np.arange(volume.grid.shape[2]))], None)
         else:
-            dose = _read_dicom(path)
+            dose = _read_dicom(path, sum_plans)
         lowest, highest = (sum(float(f(part.dose_gy)) for part in dose.parts) for f in (np.min, np.max))
         if not (lowest > -0.5 and 0 < highest <= MAX_PLAUSIBLE_GY * len(dose.parts)):
             raise InputError(f"its values run from {lowest:.4g} to {highest:.4g}, which is not a dose in Gy")
     return dose
 
 
-def _read_dicom(path: Path) -> Dose:
-    with quiet():
-        files = read_headers(path)
-        doses = {
-            header.get("SOPInstanceUID"): (member, header)
-            for member, header in files
-            if header.get("Modality") == "RTDOSE" and "Rows" in header
-        }
-        try:
-            chosen = _plan_total(list(doses.values()), [h for _, h in files if h.get("Modality") == "RTPLAN"])
-            frames = {header.FrameOfReferenceUID for _, header in chosen}
-            if len(frames) > 1:
-                raise InputError("its beam doses are in different frames of reference")
-            return Dose([_grid_of(member.read(pixels=True)) for member, _ in chosen], frame_digest(frames.pop()))
-        except READ_ERRORS as error:
-            raise InputError(f"its dose cannot be read ({str(error).splitlines()[0]})") from error
+def _read_dicom(path: Path, sum_plans: bool) -> Dose:
+    files = read_files(path)
+    plans = _plans(files)
+    chosen = plan_total(files, plans, sum_plans=sum_plans)
+    frames = {frame_of_reference(file.header) for file in chosen}
+    if len(frames) > 1:
+        raise InputError("its doses are in different frames of reference, so they cannot be summed")
+    if path.is_file() and not has_suffix(path, ".zip"):
+        beside = (each for each in islice(path.parent.iterdir(), _MAX_FILES_BESIDE) if _may_be_one_file(each))
+        plans = _plans([file for each in beside for file in read_files(each)])
+    return Dose([_grid_of(file) for file in chosen], frames.pop(), tuple(file.header for file in chosen), plans)
 
 
-def _plan_total(doses: list[tuple[Member, Dataset]], plans: list[Dataset]) -> list[tuple[Member, Dataset]]:
-    """The files whose sum is the dose of one whole plan."""
-    if not doses:
-        raise InputError("it holds no RTDOSE grid")
-    doses = [each for each in doses if each[1].get("DoseUnits") == "GY" and each[1].get("DoseType") != "ERROR"]
-    if not doses:
-        raise InputError("its dose is in relative units or is a difference, not a dose in Gy")
-    kinds = {kind: [each for each in doses if each[1].get("DoseSummationType") == kind] for kind in _SUMMATIONS}
-    if totals := kinds["MULTI_PLAN"] or kinds["PLAN"]:
-        if len(totals) > 1:
-            raise InputError(f"it holds {len(totals)} plan doses; give the file of one")
-        return totals
-    parts = kinds["FRACTION"] or kinds["BEAM"]
-    if not parts:
-        raise InputError("its dose is that of one session or control point, not of the whole plan")
-    references = [header.ReferencedRTPlanSequence[0] for _, header in parts]
-    uids = {reference.ReferencedSOPInstanceUID for reference in references}
-    plan = next((each for each in plans if {each.SOPInstanceUID} == uids), None)
-    if plan is None:
-        raise InputError(
-            "it holds the dose of single beams or fraction groups; give a folder with all of one plan's and its RTPLAN"
-        )
-    planned = _planned_beams(plan)
-    given = [beam for reference in references for beam in _dosed_beams(reference, planned)]
-    if sorted(given) != sorted(planned):
-        raise InputError(
-            f"its doses cover {len(set(given))} of the plan's {len(planned)} beams, and each is needed once"
-        )
-    return parts
+def _may_be_one_file(path: Path) -> bool:
+    return path.is_file() and not has_suffix(path, (".zip", "dicomdir"))
 
 
-def _planned_beams(plan: Dataset) -> list[tuple[int, int]]:
-    """The fraction group and number of each beam that delivers dose."""
-    beams = [*plan.get("BeamSequence", ()), *plan.get("IonBeamSequence", ())]
-    idle = {int(b.BeamNumber) for b in beams if (b.get("TreatmentDeliveryType") or "TREATMENT") != "TREATMENT"}
-    return [
-        (int(group.FractionGroupNumber), int(beam.ReferencedBeamNumber))
-        for group in plan.FractionGroupSequence
-        for beam in group.ReferencedBeamSequence
-        if int(beam.ReferencedBeamNumber) not in idle and beam.get("BeamMeterset") != 0
-    ]
+def _plans(files: list[DicomFile]) -> tuple[Dataset, ...]:
+    return tuple(file.header for file in files if code(file.header, "Modality") == "RTPLAN")
 
 
-def _dosed_beams(reference: Dataset, planned: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    beams = []
-    for group in reference.ReferencedFractionGroupSequence:
-        numbers = {int(beam.ReferencedBeamNumber) for beam in group.get("ReferencedBeamSequence", ())}
-        own = [beam for beam in planned if beam[0] == int(group.ReferencedFractionGroupNumber)]
-        beams += [beam for beam in own if not numbers or beam[1] in numbers]
-    return beams
-
-
-def _grid_of(dataset: Dataset) -> DoseGrid:
-    count = frame_count(dataset)
-    offsets_mm = np.atleast_1d(np.array(dataset.get("GridFrameOffsetVector") or 0, float))
+def _grid_of(file: DicomFile) -> DoseGrid:
+    header = file.header
+    offsets_mm, scaling = numbers(header, "GridFrameOffsetVector"), number(header, "DoseGridScaling")
+    steps_mm = np.diff(offsets_mm)
+    if len(offsets_mm) != frame_count(header) or np.abs(np.sign(steps_mm).sum()) < max(steps_mm.size, 1):
+        raise InputError("its dose is not a 3D grid with an ordered offset for each plane (GridFrameOffsetVector)")
+    if not scaling:
+        raise InputError("its dose does not say how its values turn into Gy (DoseGridScaling)")
+    try:
+        plane = plane_of(header)
+    except InputError as error:
+        raise InputError(f"its dose {error}") from None
     if (
-        count < 2
-        or len(offsets_mm) != count
-        or not ((np.diff(offsets_mm) > 0).all() or (np.diff(offsets_mm) < 0).all())
-    ):
-        raise InputError("its dose is not a 3D grid with an ordered offset for each plane")
-    plane = plane_of(dataset)
-    if offsets_mm[0] != 0:  # The other form: z in the patient's coordinates, which needs axial planes.
-        if abs(offsets_mm[0] - plane.affine[2, 3]) > 0.01 or abs(plane.affine[2, 2]) < 0.9999:
+        abs(offsets_mm[0]) > _SAME_OFFSET_MM
+    ):  # The other form: z in the patient's coordinates, which needs axial planes.
+        if abs(offsets_mm[0] - plane.affine[2, 3]) > _SAME_OFFSET_MM or abs(plane.affine[2, 2]) < 0.9999:
             raise InputError("its frame offsets start neither at 0 nor at the position of its first plane")
         offsets_mm = (offsets_mm - offsets_mm[0]) * plane.affine[2, 2]
+    try:
+        stored = np.array([as_declared(frame, header) for frame in decoded_frames(file)], np.float32)
+    except InputError as error:
+        raise InputError(f"its dose cannot be read: {error}") from None
     order = np.argsort(offsets_mm)
-    dose_gy = dataset.pixel_array[order].T.astype(np.float32) * np.float32(dataset.DoseGridScaling)
-    return DoseGrid(dose_gy, plane, offsets_mm[order])
+    return DoseGrid(
+        stored[order].T * np.float32(scaling * GY_PER_UNIT[code(header, "DoseUnits")]), plane, offsets_mm[order]
+    )

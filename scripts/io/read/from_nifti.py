@@ -1,8 +1,10 @@
 """Reading NIfTI-1 and NIfTI-2 files."""
 
+import gzip
 import math
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,33 +14,47 @@ import numpy as np
 from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
 
 from ...core.errors import InputError
-from ...core.geometry import Grid
-from ...core.scan import CUT_SHORT, Scan, require_room, require_usable_grid
+from ...core.geometry import LPS_TO_RAS, Grid
+from ...core.scan import CUT_SHORT, Scan, is_usable, require_usable_grid
 
 FRAME_PREFIX = "mastiseg frame "
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # The header's codes for metres and micrometres.
 _BLOCK_BYTES = 1 << 22
-_READ_ERRORS: Any = (ImageFileError, HeaderDataError, OSError, EOFError, ValueError, zlib.error, isal_zlib.error)
+_MAX_DEFLATE_RATIO = 1032
+_SCANNER_CODE = 1
+_HEADER_ERRORS = (ImageFileError, HeaderDataError, WrapStructError, ValueError, OverflowError, LookupError)
+_STREAM_ERRORS: Any = (gzip.BadGzipFile, igzip.BadGzipFile, zlib.error, isal_zlib.error)
 
 
 def read_nifti(path: Path) -> Scan:
     """Read a volume without converting its voxels. Trailing axes of length 1 are dropped."""
     try:
         image: Any = nibabel.load(path)
+        header, stored = image.header, image.dataobj
+        if not isinstance(header, nibabel.Nifti1Header):
+            raise InputError("it holds surfaces (CIFTI), not a volume")
         shape = tuple(int(size) for size in image.shape)
-        grid = Grid(shape[:3] if math.prod(shape[3:]) == 1 else shape, _affine_mm(image.header))
-        require_usable_grid(grid)
-        stored = image.dataobj
+        shape = shape[:3] if math.prod(shape[3:]) == 1 else shape
+        grid, in_itk, unknown_sides = _placement(header, shape)
         if stored.dtype.kind not in "iuf":
             raise InputError("its voxels are colours or complex numbers, not intensities")
-        voxels = _read_bytes(path, stored.offset, grid.size * stored.dtype.itemsize).view(stored.dtype)
-    except _READ_ERRORS as error:
-        raise InputError(f"it is not a readable NIfTI file ({error})") from error
-    voxels = voxels.reshape(grid.shape, order="F")
-    return Scan(voxels, grid, float(stored.slope), float(stored.inter), nifti_header=image.header)
+        offset = stored.offset or header.single_vox_offset + int(header.extensions.get_sizeondisk())
+        voxels = _read_bytes(path, offset, grid.size * stored.dtype.itemsize).view(stored.dtype)
+    except EOFError as error:
+        raise InputError(CUT_SHORT) from error
+    except _STREAM_ERRORS as error:
+        raise InputError("its compressed data are damaged; copy it again") from error
+    except _HEADER_ERRORS as error:
+        raise InputError("it is not a readable NIfTI file: its header is missing or damaged") from error
+    scan = Scan(
+        voxels.reshape(grid.shape, order="F"), grid, float(stored.slope), float(stored.inter), nifti_header=header
+    )
+    to_header = scan.to_header if in_itk is grid else in_itk.affine @ np.linalg.inv(grid.affine)
+    return replace(scan, to_header=to_header, unknown_sides=unknown_sides)
 
 
 def label_names(header: Any) -> dict[int, str]:
@@ -57,21 +73,34 @@ def noted_frame(header: Any) -> str | None:
     return note.removeprefix(FRAME_PREFIX) if note.startswith(FRAME_PREFIX) else None
 
 
-def _affine_mm(header: Any) -> np.ndarray:
-    sform, qform = header.get_sform(coded=True)[0], header.get_qform(coded=True)[0]
-    if sform is None and qform is None:
-        raise InputError("its header sets neither qform nor sform, so left and right cannot be known")
-    if sform is not None and qform is not None:
-        mirrored = np.linalg.det(sform) * np.linalg.det(qform) < 0
-        if mirrored or sform[0, :3] @ qform[0, :3] < 0:
-            raise InputError("the qform and sform in its header disagree on left and right")
+def is_sheared(affine: np.ndarray) -> bool:
+    """Whether its axes are so far from right angles that a qform cannot stand for it."""
+    axes = Grid((1, 1, 1), affine).axes
+    return bool(np.abs(axes.T @ axes - np.eye(3)).max() > 0.01)
+
+
+def _placement(header: Any, shape: tuple[int, ...]) -> tuple[Grid, Grid, str | None]:
+    """The grid to measure on, the one on which ITK and 3D Slicer show it, and why its sides are unknown if they are."""
     scale = _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
-    return np.diag([scale, scale, scale, 1]) @ (qform if sform is None else sform)
+    forms = [form for form, _ in (header.get_sform(coded=True), header.get_qform(coded=True)) if form is not None]
+    bare = LPS_TO_RAS @ np.diag([*header["pixdim"][1:4], 1])
+    grid, *others = (Grid(shape, np.diag([scale, scale, scale, 1]) @ form) for form in forms or [bare])
+    require_usable_grid(grid)
+    if not forms:
+        return grid, grid, "its header sets neither qform nor sform"
+    if not others or not is_usable(qform := others[0]) or grid.matches(qform):
+        return grid, grid, None
+    mirrored = (
+        np.linalg.det(grid.affine) * np.linalg.det(qform.affine) < 0 or grid.affine[0, :3] @ qform.affine[0, :3] < 0
+    )
+    in_itk = grid if header["sform_code"] == _SCANNER_CODE and not is_sheared(grid.affine) else qform
+    return grid, in_itk, "the qform and sform in its header disagree on left and right" if mirrored else None
 
 
 def _read_bytes(path: Path, offset: int, count: int) -> np.ndarray:
     packed = path.suffix.lower() == ".gz"
-    require_room(offset + count, path.stat().st_size, packed=packed)
+    if offset + count > path.stat().st_size * (_MAX_DEFLATE_RATIO if packed else 1):
+        raise InputError(CUT_SHORT)
     if not packed:
         return np.asarray(np.memmap(path, np.uint8, "r", offset, (count,)))
     data = np.empty(count, np.uint8)

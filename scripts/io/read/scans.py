@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...core.errors import InputError, naming
+from ...core.errors import InputError, naming, reading
 from ...core.scan import Scan
 from .dicom.acquisitions import acquisitions_of
+from .dicom.quiet import quiet
 from .dicom.stacks import Stack
 from .dicom.studies import find_studies
 from .dicom.volume import read_stack
@@ -36,11 +37,8 @@ class FoundScan:
         return self.stack.description if self.stack else None
 
     def read(self, axes: str | None = None) -> Scan:
-        with naming(self.path):
-            if self.stack:
-                scan = read_stack(self.stack)
-            else:
-                scan = next(read for suffixes, read in _READERS.items() if has_suffix(self.path, suffixes))(self.path)
+        with reading(self.path), quiet():
+            scan = read_stack(self.stack) if self.stack else read_volume(self.path)
             return replace(scan, source=self.path).with_axes(axes)
 
 
@@ -57,21 +55,21 @@ def find_scans(path: str | Path, *, series: int | None = None) -> Contents:
     ``series`` is a DICOM Series Number; by default each acquisition's best volume is taken.
     """
     path = Path(path)
-    with naming(path):
+    with reading(path), quiet():
         require_exists(path)
         if path.is_file() and has_suffix(path, VOLUME_SUFFIXES):
             return Contents([FoundScan(path)], [])
         studies, scans, passed_over = find_studies(path), [], []
-        for place, study in enumerate(studies, 1):
-            for best, *others in acquisitions_of([each for each in study.stacks if series in (None, each.number)]):
+        for place, volumes in enumerate(studies.volumes, 1):
+            for best, *others in acquisitions_of([each for each in volumes if series in (None, each.number)]):
                 scans.append(FoundScan(path, best, place))
-                passed_over += [
-                    f"{each.description} is of the same acquisition as series {best.number}" for each in others
-                ]
+                passed_over += [_why_not(each, best) for each in others]
         if not scans:
-            found = "; ".join(stack.description for study in studies for stack in study.stacks)
+            found = "; ".join(stack.description for volumes in studies.volumes for stack in volumes)
+            if unusable := [each for each in studies.others if each.number == series]:
+                raise InputError(str(unusable[0]))
             raise InputError(f"it has no series {series}, but {found}")
-    return Contents(scans, passed_over)
+    return Contents(scans, [*passed_over, *(str(each) for each in studies.others if series is None)])
 
 
 def read_scan(path: str | Path, *, series: int | None = None, axes: str | None = None) -> Scan:
@@ -85,7 +83,19 @@ def read_scan(path: str | Path, *, series: int | None = None, axes: str | None =
     if (studies := len({scan.study for scan in scans})) > 1:
         with naming(path):
             raise InputError(f"it holds {studies} studies, and one is needed here")
-    return max(scans, key=lambda scan: scan.stack.merit() if scan.stack else ()).read(axes)
+    with quiet():
+        return max(scans, key=lambda scan: scan.stack.merit() if scan.stack else ()).read(axes)
+
+
+def read_volume(path: Path) -> Scan:
+    """A NIfTI, NRRD or MetaImage file, even if its sides are unknown."""
+    return next(read for suffixes, read in _READERS.items() if has_suffix(path, suffixes))(path)
+
+
+def _why_not(stack: Stack, best: Stack) -> str:
+    if stack.passes[1] > 1 and stack.number == best.number:
+        return f"{stack.description} covers the same anatomy as pass {best.passes[0]}, which is used"
+    return f"{stack.description} is another reconstruction of the acquisition that series {best.number} stands for"
 
 
 def require_exists(path: Path) -> None:

@@ -1,5 +1,6 @@
 """What RTSTRUCT and SEG share: the patient and study of their source, and the mask on its true slices."""
 
+import io
 from collections.abc import Iterator
 from copy import deepcopy
 from datetime import datetime
@@ -8,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom.dataelem import DataElement
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.filewriter import dcmwrite
 from pydicom.uid import UID, ImplicitVRLittleEndian, generate_uid
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
 from ...core.files import atomic
 from ...core.geometry import Box, bounding_box, within
@@ -20,6 +23,7 @@ from ...core.scan import Series
 from ...core.segmentation import Segmentation
 from ...core.structures import Muscle
 from ...version import __version__
+from ..read.dicom.elements import text
 from ..read.dicom.frames import frame_count
 
 _ALWAYS_COPIED = (
@@ -28,7 +32,7 @@ _ALWAYS_COPIED = (
 )
 _COPIED_IF_PRESENT = (
     *("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "DeidentificationMethod"),
-    "DeidentificationMethodCodeSequence",
+    *("DeidentificationMethodCodeSequence", "SpecificCharacterSet"),
 )
 
 
@@ -45,15 +49,18 @@ def raw_element(keyword: str, value: bytes) -> DataElement:
     return DataElement(keyword, "OB", value + b" " * (len(value) % 2))
 
 
-def derived_from(series: Series) -> Dataset:
-    """A dataset that belongs to the patient, study and frame of reference of a series."""
-    source = series.headers[0]
-    dataset = item(SpecificCharacterSet="ISO_IR 192")
-    for keyword in _ALWAYS_COPIED:
-        setattr(dataset, keyword, str(source.get(keyword) or ""))
-    for keyword in _COPIED_IF_PRESENT:
-        if source.get(keyword):
-            setattr(dataset, keyword, deepcopy(source.get(keyword)))
+def derived_from(source: Dataset) -> Dataset:
+    """A dataset that belongs to the patient, study and frame of reference of an image.
+
+    Text keeps its bytes and its character set, declared or not, since planning systems match patients by those.
+    """
+    dataset = item(**dict.fromkeys(_ALWAYS_COPIED, ""))
+    for keyword in (each for each in (*_ALWAYS_COPIED, *_COPIED_IF_PRESENT) if each in source):
+        stored = source.get_item(keyword)
+        if isinstance(stored, RawDataElement) and dictionary_VR(keyword) in CUSTOMIZABLE_CHARSET_VR:
+            dataset[keyword] = raw_element(keyword, stored.value or b"")
+        else:
+            dataset[keyword] = deepcopy(source[keyword])
     return dataset
 
 
@@ -107,7 +114,9 @@ def image_reference(series: Series, index: int) -> Dataset:
 
 
 def instance_reference(header: Dataset) -> Dataset:
-    return item(ReferencedSOPClassUID=header.SOPClassUID, ReferencedSOPInstanceUID=header.SOPInstanceUID)
+    return item(
+        ReferencedSOPClassUID=text(header, "SOPClassUID"), ReferencedSOPInstanceUID=text(header, "SOPInstanceUID")
+    )
 
 
 def on_slices(result: Segmentation, series: Series, muscle: Muscle) -> Iterator[tuple[int, Box, np.ndarray]]:
@@ -134,9 +143,11 @@ def save(dataset: Dataset, path: Path) -> None:
     dataset.file_meta.MediaStorageSOPClassUID = dataset.SOPClassUID
     dataset.file_meta.MediaStorageSOPInstanceUID = dataset.SOPInstanceUID
     dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    encoded = io.BytesIO()  # pydicom would rewrite the error of a full disk.
+    if pydicom.__version__.startswith("2."):
+        dataset.is_implicit_VR = dataset.is_little_endian = True
+        dcmwrite(encoded, dataset, write_like_original=False)
+    else:
+        dcmwrite(encoded, dataset, enforce_file_format=True)
     with atomic(path) as partial:
-        if pydicom.__version__.startswith("2."):
-            dataset.is_implicit_VR = dataset.is_little_endian = True
-            dcmwrite(partial, dataset, write_like_original=False)
-        else:
-            dcmwrite(partial, dataset, enforce_file_format=True)
+        partial.write_bytes(encoded.getbuffer())

@@ -9,7 +9,7 @@ import numpy as np
 from ...core.files import atomic
 from ...core.scan import Scan
 from ...core.structures import MUSCLES
-from ..read.from_nifti import FRAME_PREFIX
+from ..read.from_nifti import FRAME_PREFIX, is_sheared
 from .voxels import gzipped, write_voxels
 
 _GEOMETRY_FIELDS = (
@@ -67,7 +67,8 @@ def _header(array: np.ndarray, scan: Scan) -> Any:
     else:
         for field in _GEOMETRY_FIELDS:
             header[field] = scan.nifti_header[field]
-    if not header["qform_code"]:  # ITK falls back on it when the sform is not quite orthogonal.
+    # ITK falls back on the qform when the sform is not quite orthogonal. One for a sheared grid would lie elsewhere.
+    if header["sform_code"] and not header["qform_code"] and not is_sheared(header.get_sform()):
         header.set_qform(header.get_sform(), code="scanner")
     return header
 

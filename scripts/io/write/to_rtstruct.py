@@ -1,5 +1,7 @@
 """Writing an RT Structure Set."""
 
+from collections.abc import Mapping
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +9,16 @@ from pydicom.dataset import Dataset
 from pydicom.uid import RTStructureSetStorage
 
 from ...core.contours import trace
-from ...core.errors import InputError
+from ...core.errors import InputError, reading
 from ...core.geometry import LPS_TO_RAS
-from ...core.scan import Series, frame_digest
+from ...core.scan import Series
 from ...core.segmentation import Segmentation
-from ...core.structures import Muscle
-from ..read.dicom.members import quiet, read_headers
-from ..read.dicom.structure_sets import frames_of_reference
+from ...core.structures import Muscle, Style
+from ..read.dicom.elements import code, items, text, whole
+from ..read.dicom.headers import read_files
+from ..read.dicom.muscle_contours import muscle_of
+from ..read.dicom.quiet import quiet
+from ..read.dicom.structure_sets import frames_of_reference, structures_of_set
 from .dicom_objects import (
     algorithm,
     derived_from,
@@ -28,11 +33,21 @@ from .dicom_objects import (
     stamp,
 )
 
+MIN_AREA_MM2 = 3.0
+"""Smaller islands and holes are scraps, which a planner would have to clear away."""
+
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
 _SEQUENCES = ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence")
 
 
-def write_rtstruct(path: Path, result: Segmentation, series: Series, *, add_to: Path | None = None) -> None:
+def write_rtstruct(
+    path: Path,
+    result: Segmentation,
+    series: Series,
+    *,
+    add_to: Path | None = None,
+    styles: Mapping[Muscle, Style] | None = None,
+) -> None:
     """The muscles as contours on the source slices: a new structure set, or a copy of ``add_to`` with them added."""
     with quiet():
         dataset = _copy_of(add_to, series) if add_to else _new_set(series)
@@ -43,12 +58,12 @@ def write_rtstruct(path: Path, result: Segmentation, series: Series, *, add_to: 
         references = [image_reference(series, index) for index in range(len(series.planes))]
         for muscle in result.trusted.boxes:
             if contours := _contours(result, series, muscle, references):
-                _add_roi(dataset, muscle, contours, result, series)
+                _add_roi(dataset, muscle, (styles or {}).get(muscle, Style()), contours, result, series)
         save(dataset, path)
 
 
 def _new_set(series: Series) -> Dataset:
-    source, dataset = series.headers[0], derived_from(series)
+    source, dataset = series.headers[0], derived_from(series.headers[0])
     images = item(
         SeriesInstanceUID=source.SeriesInstanceUID,
         ContourImageSequence=[instance_reference(header) for header in series.headers],
@@ -64,20 +79,19 @@ def _new_set(series: Series) -> Dataset:
 
 
 def _copy_of(path: Path, series: Series) -> Dataset:
-    sets = [header for _, header in read_headers(path) if header.get("Modality") == "RTSTRUCT"]
+    with reading(path):
+        sets = [file.header for file in read_files(path) if code(file.header, "Modality") == "RTSTRUCT"]
     if len(sets) != 1:
         raise InputError(f"{path} holds {len(sets)} structure sets, and one is needed to add to")
     dataset = sets[0]
-    source = series.headers[0]
-    drawn_on = {
-        images.get("SeriesInstanceUID")
-        for frame in dataset.get("ReferencedFrameOfReferenceSequence", ())
-        for study in frame.get("RTReferencedStudySequence", ())
-        for images in study.get("RTReferencedSeriesSequence", ())
-    }
-    other_series = bool(drawn_on) and source.SeriesInstanceUID not in drawn_on
-    if other_series or frame_digest(source.FrameOfReferenceUID) not in frames_of_reference(dataset):
+    references = items(
+        dataset, "ReferencedFrameOfReferenceSequence", "RTReferencedStudySequence", "RTReferencedSeriesSequence"
+    )
+    drawn_on = {text(each, "SeriesInstanceUID") for each in references}
+    other_series = bool(drawn_on) and text(series.headers[0], "SeriesInstanceUID") not in drawn_on
+    if other_series or series.frame_of_reference not in frames_of_reference(dataset):
         raise InputError(f"the structure set {path} was not drawn on this series")
+    dataset.update({element.tag: element for element in derived_from(dataset) if element.tag in dataset})
     dataset.PredecessorStructureSetSequence = [instance_reference(dataset)]
     for keyword in ("ReviewDate", "ReviewTime", "ReviewerName"):
         dataset.pop(keyword, None)
@@ -88,7 +102,8 @@ def _contours(result: Segmentation, series: Series, muscle: Muscle, references: 
     contours = []
     for index, box, mask in on_slices(result, series, muscle):
         to_lps = LPS_TO_RAS @ series.planes[index].affine
-        for polygon in trace(mask):
+        min_area = MIN_AREA_MM2 / series.planes[index].spacing_mm[:2].prod()
+        for polygon in trace(mask, smooth=True, min_area=min_area):
             points = (polygon + np.array([box[0].start, box[1].start])) @ to_lps[:3, :2].T + to_lps[:3, 3]
             contour = item(
                 ContourImageSequence=[references[index]],
@@ -100,32 +115,39 @@ def _contours(result: Segmentation, series: Series, muscle: Muscle, references: 
     return contours
 
 
-def _add_roi(dataset: Dataset, muscle: Muscle, contours: list[Dataset], result: Segmentation, series: Series) -> None:
+def _add_roi(
+    dataset: Dataset, muscle: Muscle, style: Style, contours: list[Dataset], result: Segmentation, series: Series
+) -> None:
     for keyword in _SEQUENCES:
         dataset.setdefault(keyword, [])
     rois, observations = dataset.StructureSetROISequence, dataset.RTROIObservationsSequence
-    number = max((int(roi.ROINumber) for roi in rois), default=0) + 1
-    names = {str(roi.get("ROIName") or "") for roi in rois}
-    name = muscle.tg263
-    while name in names:
-        name += "^auto"  # TG-263 marks custom qualifiers with a caret.
+    number = max((whole(roi, "ROINumber") for roi in rois), default=0) + 1
     rois.append(
         item(
             ROINumber=number,
             ReferencedFrameOfReferenceUID=series.headers[0].FrameOfReferenceUID,
-            ROIName=name,
+            ROIName=_free_name(dataset, muscle, style),
             ROIDescription=description(muscle, result),
             ROIGenerationAlgorithm=algorithm(result),
         )
     )
     dataset.ROIContourSequence.append(
-        item(ROIDisplayColor=list(muscle.colour), ContourSequence=contours, ReferencedROINumber=number)
+        item(ROIDisplayColor=list(style.colour or muscle.colour), ContourSequence=contours, ReferencedROINumber=number)
     )
     observations.append(
         item(
-            ObservationNumber=max((int(each.ObservationNumber) for each in observations), default=0) + 1,
+            ObservationNumber=max((whole(each, "ObservationNumber") for each in observations), default=0) + 1,
             ReferencedROINumber=number,
             RTROIInterpretedType="ORGAN",
             ROIInterpreter="",
         )
     )
+
+
+def _free_name(dataset: Dataset, muscle: Muscle, style: Style) -> str:
+    """Its usual name, unless the set has that name or that muscle. TG-263 marks a custom qualifier with a caret."""
+    structures = structures_of_set(dataset)
+    taken = {each.name.strip().casefold() for each in structures}
+    usual = [] if muscle in map(muscle_of, structures) else [style.name or muscle.tg263]
+    qualified = (f"{muscle.short_name}^{mark}" for mark in chain(["AI"], count(2)))
+    return next(name for name in chain(usual, qualified) if name.casefold() not in taken)

@@ -1,5 +1,7 @@
 """Writing a DICOM Segmentation: one binary frame for each muscle on each source slice that shows it."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,13 +12,14 @@ from pydicom.dataset import Dataset
 from pydicom.uid import CTImageStorage, ImplicitVRLittleEndian, SegmentationStorage, generate_uid
 from pydicom.valuerep import DS
 
-from ...core.geometry import LPS_TO_RAS
+from ...core.geometry import LPS_TO_RAS, Grid, affine_from
 from ...core.scan import Series
 from ...core.segmentation import Segmentation
-from ...core.structures import SIDE_SNOMED, Muscle
+from ...core.structures import SIDE_SNOMED, Muscle, Style
 from ...version import __version__
+from ..read.dicom.elements import items
 from ..read.dicom.frames import usual_steps
-from ..read.dicom.members import quiet
+from ..read.dicom.quiet import quiet
 from .dicom_objects import (
     algorithm,
     derived_from,
@@ -31,8 +34,11 @@ from .dicom_objects import (
 )
 
 
-def write_seg(path: Path, result: Segmentation, series: Series) -> None:
+def write_seg(
+    path: Path, result: Segmentation, series: Series, *, styles: Mapping[Muscle, Style] | None = None
+) -> None:
     highdicom = import_module("highdicom")  # It takes a second to import, which no other format should cost.
+    source_planes, series = series.planes, _with_one_pixel_size(series)
     with quiet():
         drawn = {muscle: list(on_slices(result, series, muscle)) for muscle in result.trusted.boxes}
         drawn = {muscle: slices for muscle, slices in drawn.items() if slices}
@@ -44,7 +50,10 @@ def write_seg(path: Path, result: Segmentation, series: Series) -> None:
         heights_mm = np.array([each.affine[:3, 3] for each in series.planes]) @ series.planes[0].axes[:, 2]
         step_mm = float(np.median(usual_steps(heights_mm)))
         stand_ins = {index: _stand_in(series, index, step_mm) for index in used}
-        segments = [_segment(highdicom, number, muscle, result) for number, muscle in enumerate(drawn, 1)]
+        segments = [
+            _segment(highdicom, number, muscle, (styles or {}).get(muscle, Style()), result)
+            for number, muscle in enumerate(drawn, 1)
+        ]
         dataset = highdicom.seg.Segmentation(
             list(stand_ins.values()),
             numbers,
@@ -56,11 +65,28 @@ def write_seg(path: Path, result: Segmentation, series: Series) -> None:
             content_description="Muscles of mastication",
             transfer_syntax_uid=ImplicitVRLittleEndian,
         )
-        dataset.update(derived_from(series))
+        dataset.pop("SpecificCharacterSet", None)
+        dataset.update(derived_from(series.headers[0]))
         dataset.ImageComments = left_out(result)
         stamp(dataset, SegmentationStorage, "SEG")
         _refer_to_sources(dataset, series, {each.SOPInstanceUID: index for index, each in stand_ins.items()})
+        if series.planes is not source_planes:
+            for source in items(
+                dataset, "PerFrameFunctionalGroupsSequence", "DerivationImageSequence", "SourceImageSequence"
+            ):
+                source.SpatialLocationsPreserved = "NO"
         save(dataset, path)
+
+
+def _with_one_pixel_size(series: Series) -> Series:
+    """A SEG has one. If the slices have several, the widest stands at the height of each."""
+    if np.ptp([[*plane.shape, *plane.spacing_mm] for plane in series.planes], axis=0).max() < 1e-3:
+        return series
+    widest = max(series.planes, key=lambda plane: plane.size * plane.voxel_ml)
+    heights = widest.to_index([plane.affine[:3, 3] for plane in series.planes]) * [0, 0, 1]
+    return replace(
+        series, planes=[Grid(widest.shape, widest.affine @ affine_from(np.eye(3), each)) for each in heights]
+    )
 
 
 def _numbers(values: np.ndarray) -> list[object]:
@@ -104,7 +130,7 @@ def _refer_to_sources(dataset: Dataset, series: Series, index_of: dict[str, int]
         measures.SpacingBetweenSlices = measures.SliceThickness
 
 
-def _segment(highdicom: Any, number: int, muscle: Muscle, result: Segmentation) -> Dataset:
+def _segment(highdicom: Any, number: int, muscle: Muscle, style: Style, result: Segmentation) -> Dataset:
     code = highdicom.sr.CodedConcept
     kind = code(muscle.snomed, "SCT", muscle.meaning)
     kind.SegmentedPropertyTypeModifierCodeSequence = [code(SIDE_SNOMED[muscle.side], "SCT", muscle.side.title())]
@@ -112,9 +138,18 @@ def _segment(highdicom: Any, number: int, muscle: Muscle, result: Segmentation) 
         "mastiseg", code("123110", "DCM", "Artificial Intelligence"), __version__
     )
     segment = highdicom.seg.SegmentDescription(
-        number, muscle.name, code("123037004", "SCT", "Anatomical Structure"), kind, algorithm(result), method
+        number,
+        style.name or muscle.name,
+        code("123037004", "SCT", "Anatomical Structure"),
+        kind,
+        algorithm(result),
+        method,
     )
-    lab = (skimage.color.rgb2lab(np.divide(muscle.colour, 255)) + np.array([0, 128, 128])) * 65535 / [100, 255, 255]
+    lab = (
+        (skimage.color.rgb2lab(np.divide(style.colour or muscle.colour, 255)) + np.array([0, 128, 128]))
+        * 65535
+        / [100, 255, 255]
+    )
     segment.SegmentDescription = description(muscle, result)
     segment.RecommendedDisplayCIELabValue = lab.round().astype(int).tolist()
     return segment

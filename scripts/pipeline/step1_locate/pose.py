@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.geometry import Grid, fit_pose
 from ...core.label_map import LabelMap
+from ...core.scan import Scan
 from ...core.structures import Muscle
 
 CHILD_SIZE = 0.87
@@ -51,3 +52,13 @@ def upright_axes(grid: Grid, to_head: np.ndarray | None) -> np.ndarray:
     """Axes in which the head is upright: those of a canonical grid if they will do, else the head's own."""
     wanted = np.eye(3) if to_head is None else head_axes(to_head)
     return grid.axes if rotation_degrees(wanted.T @ grid.axes) < UPRIGHT_DEGREES else wanted
+
+
+def axes_advice(scan: Scan, flipped: tuple[int, ...]) -> str:
+    """What to tell the user of a canonical scan whose head is upright only once these of its axes are flipped."""
+    grid, signs = scan.stored_grid or scan.grid, np.where(np.isin(range(4), flipped), -1, 1)
+    same, swapped = (grid.moved(np.diag(signs * [side, 1, 1, 1])).letters for side in (1, -1))
+    return (
+        f"find out the true sides, then pass --axes {same} if they are as the header says, "
+        f"or --axes {swapped} if they are swapped"
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .elements import code, seconds, whole
+from .elements import acquisition_seconds, code, whole
 from .stacks import Stack
 
 _SAME_ACQUISITION_S = 10.0
@@ -28,9 +28,7 @@ class Occasion:
         dates = [
             code(first, name)[:8] for name in ("AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "ContentDate")
         ]
-        times = np.array(
-            [seconds(code(each, "AcquisitionDateTime")[8:] or code(each, "AcquisitionTime")) for each in ends]
-        )
+        times = np.array([acquisition_seconds(each) for each in ends])
         return cls(
             code(first, "SeriesInstanceUID"),
             code(first, "FrameOfReferenceUID"),

@@ -1,6 +1,10 @@
-"""The DICOM files in a folder, a zip or a single file. A zip is read in place and never unpacked."""
+"""The files in a folder or a zip. A zip is read in place and never unpacked.
+
+Their names may be a patient's, so only their suffixes are kept.
+"""
 
 import io
+import lzma
 import os
 import struct
 import zipfile
@@ -8,92 +12,89 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-import pydicom
-from pydicom.dataset import Dataset
-from pydicom.errors import BytesLengthException, InvalidDicomError
-
 from ....core.errors import InputError
 from ..names import VOLUME_SUFFIXES, has_suffix, is_visible
-from .quiet import quiet  # noqa: F401
 
-MAX_FILES = 50_000
 MAX_UNPACKED_BYTES = 16 << 30
+MAX_IN_MEMORY_BYTES = 1 << 30
+"""The limit for what must be unpacked whole before it can be read."""
 
-READ_ERRORS = (
-    *(OSError, EOFError, ValueError, KeyError, IndexError, TypeError, AttributeError, RuntimeError),
-    *(struct.error, zlib.error, zipfile.BadZipFile, InvalidDicomError, BytesLengthException),
+STREAM_ERRORS = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    struct.error,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
 )
-"""What pydicom and its decoders raise on a damaged file."""
+"""What reading a damaged file, or one in a damaged zip, raises."""
+
+_ZIP_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA}
+_DEFLATE64 = 9
+_MAX_BESIDE_AN_INNER_ZIP = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    name: str
-    """Its path inside the folder or zip."""
+    suffix: str
     size: int
     open: Callable[[], IO[bytes]]
 
-    def read(self, *, pixels: bool) -> Dataset:
-        with self.open() as stream:
-            dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)
-        if "TransferSyntaxUID" not in dataset.file_meta:  # Files without a preamble are implicit.
-            dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
-        dataset.filename = dataset.buffer = None
-        return dataset
-
-    def header(self) -> Dataset | None:
-        """Its dataset without the pixels, or None if it is not DICOM or is damaged."""
-        try:
-            with self.open() as stream:
-                start = stream.read(132)
-            return self.read(pixels=False) if start[128:] == b"DICM" or start[:2] in (b"\x02\0", b"\x08\0") else None
-        except READ_ERRORS:
-            return None
-
 
 def members_of(path: Path) -> Iterator[Member]:
-    """Every file that could be DICOM, found lazily."""
-    if path.is_dir():
-        files = (Path(root, name) for root, _, names in os.walk(path) for name in sorted(names))
+    """Every file at a path, found lazily. A DICOMDIR stands for its folder."""
+    folder = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
+    if folder.is_dir():
+        files = (Path(root, name) for root, _, names in os.walk(folder) for name in sorted(names))
         for file in files:
-            if is_visible(file.relative_to(path)) and not has_suffix(file, VOLUME_SUFFIXES) and file.is_file():
-                yield file_member(file, str(file.relative_to(path)))
-    elif has_suffix(path, ".zip"):
+            if is_visible(file.relative_to(folder)) and not has_suffix(file, VOLUME_SUFFIXES) and file.is_file():
+                yield _file_member(file)
+    elif has_suffix(path, ".zip") and path.is_file():
         yield from _zip_members(path)
-    else:
-        yield file_member(path, path.name)
+    elif path.is_file():
+        yield _file_member(path)
 
 
-def file_member(file: Path, name: str) -> Member:
-    return Member(name, file.stat().st_size, lambda: file.open("rb"))
+def _file_member(file: Path) -> Member:
+    return Member(file.suffix.lower(), file.stat().st_size, lambda: file.open("rb"))
 
 
-def read_headers(path: Path) -> list[tuple[Member, Dataset]]:
-    """The headers of all DICOM files at a path."""
-    members = list(islice(members_of(path), MAX_FILES + 1))
-    if len(members) > MAX_FILES:
-        raise InputError(f"it holds more than the limit of {MAX_FILES:,} files")
-    return [(member, header) for member in members if (header := member.header())]
-
-
-def _zip_members(path: Path) -> Iterator[Member]:
+def _zip_members(path: Path) -> list[Member]:
+    """The files in a zip or, if it only wraps other zips, in those."""
     try:
-        archive = zipfile.ZipFile(path)  # It stays open for as long as a member refers to it.
-    except (zipfile.BadZipFile, OSError) as error:
-        raise InputError(f"it is not a readable zip file ({error})") from error
-    entries = [entry for entry in archive.infolist() if not entry.is_dir()]
-    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
+        members = _entries(zipfile.ZipFile(path))  # It stays open for as long as a member refers to it.
+        inner = [member for member in members if member.suffix == ".zip"]
+        if len(members) - len(inner) <= _MAX_BESIDE_AN_INNER_ZIP:
+            if sum(member.size for member in inner) > MAX_IN_MEMORY_BYTES:
+                raise InputError("it holds another zip, which is too large to be read in place; unpack it first")
+            members = [member for member in members if member.suffix != ".zip"]
+            for member in inner:
+                with member.open() as stream:
+                    members += _entries(zipfile.ZipFile(io.BytesIO(stream.read())))
+    except PermissionError as error:
+        raise InputError(f"it cannot be opened ({error.strerror})") from error
+    except STREAM_ERRORS as error:
+        raise InputError("it is not a readable zip file: it is damaged or cut short; copy it again") from error
+    if sum(member.size for member in members) > MAX_UNPACKED_BYTES:
         raise InputError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
+    return members
+
+
+def _entries(archive: zipfile.ZipFile) -> list[Member]:
+    named = ((entry, PurePosixPath(entry.filename)) for entry in archive.infolist() if not entry.filename.endswith("/"))
+    entries = {entry: name.suffix.lower() for entry, name in named if is_visible(name)}
     if any(entry.flag_bits & 1 for entry in entries):
         raise InputError("it is protected by a password; unpack it first")
+    if unknown := {entry.compress_type for entry in entries} - _ZIP_METHODS:
+        method = "Deflate64" if _DEFLATE64 in unknown else f"method {min(unknown)}"
+        raise InputError(f"it is a zip compressed with {method}, which cannot be read in place; unpack it first")
 
     def open_entry(entry: zipfile.ZipInfo) -> IO[bytes]:
         return io.BufferedReader(archive.open(entry))  # type: ignore[type-var, arg-type]
 
-    for entry in entries:
-        if is_visible(PurePosixPath(entry.filename)):
-            yield Member(entry.filename, entry.file_size, partial(open_entry, entry))
+    return [Member(suffix, entry.file_size, partial(open_entry, entry)) for entry, suffix in entries.items()]

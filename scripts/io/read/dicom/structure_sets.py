@@ -1,137 +1,142 @@
-"""Reading the structures of an RTSTRUCT or a DICOM SEG. Both become polygons, which are then filled."""
+"""The structures of an RTSTRUCT or a DICOM SEG. Both become polygons, which are read only if they are wanted."""
 
-from collections import defaultdict
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import cache, cached_property, partial
 
 import numpy as np
 from pydicom.dataset import Dataset
 
-from ....core.contours import fill, trace
+from ....core.contours import trace
 from ....core.errors import InputError
-from ....core.geometry import LPS_TO_RAS, Grid, affine_from, transform
-from ....core.scan import Scan, frame_digest, require_usable_grid
-from ....core.structures import MUSCLES, SIDE_SNOMED
-from .frames import frame_count, frame_item, plane_of, usual_steps
+from ....core.geometry import LPS_TO_RAS, Box, bounding_box, transform
+from ....core.structures import MUSCLES, SIDE_SNOMED, Muscle
+from .elements import code, items, number, numbers, text, value, whole
+from .frames import frame_item, plane_of
+from .headers import DicomFile
+from .machine import frame_of_reference
+from .pixels import decoded_frames
 
 STRUCTURE_MODALITIES = ("RTSTRUCT", "SEG")
 
-_PIXEL_MM = 0.5
-"""The pixel size for filling polygons when there is no scan whose slices they lie in."""
-_SAME_PLANE_MM = 0.1
+_LESION_CATEGORIES = {"49755003", "M-01000"}
+_MUSCLE_TISSUES = {"71616004", "127954009", "85756007", "91723000", "123037004"}
+"""Types of segment that leave it to the anatomic region to say which muscle it is."""
 
 
 @dataclass(frozen=True, eq=False)
 class Structure:
     name: str
-    polygons_mm: list[np.ndarray]
+    read_polygons: Callable[[], list[np.ndarray]]
+    coded: Muscle | None = None
+    """The muscle that its codes, or the description that mastiseg gave it, say it is."""
+    ours: bool = False
+    """Whether mastiseg drew it."""
+    step_mm: float | None = None
+    """The slab that each plane stands for, if the file says so. Otherwise each reaches halfway to the next."""
+    step_is_exact: bool = True
+    """False for a slice thickness, which may be less than the step of the slices that it was drawn on."""
+
+    @cached_property
+    def polygons_mm(self) -> list[np.ndarray]:
+        return self.read_polygons()
 
 
-def read_structures(dataset: Dataset) -> list[Structure]:
-    """Every structure that has an outline."""
-    structures = _from_rtstruct(dataset) if dataset.Modality == "RTSTRUCT" else _from_seg(dataset)
-    return [structure for structure in structures if structure.polygons_mm]
+def read_structures(file: DicomFile) -> list[Structure]:
+    """Every structure in order, but for those that a SEG calls lesions."""
+    return structures_of_set(file.header) if code(file.header, "Modality") == "RTSTRUCT" else list(_segments(file))
 
 
 def frames_of_reference(dataset: Dataset) -> set[str]:
     """The digests of the frames of reference that a dataset's coordinates may be in."""
-    items = [dataset, *dataset.get("ReferencedFrameOfReferenceSequence", ())]
-    return {frame_digest(item.FrameOfReferenceUID) for item in items if item.get("FrameOfReferenceUID")}
+    return set(filter(None, map(frame_of_reference, [dataset, *items(dataset, "ReferencedFrameOfReferenceSequence")])))
 
 
-def rasterise(structures: dict[int, Structure], scan: Scan | None) -> tuple[np.ndarray, Grid]:
-    """A uint8 array with each structure's value: on the scan's grid, if they lie in its slices."""
-    polygons = list(chain.from_iterable(structure.polygons_mm for structure in structures.values()))
-    normal = _normal(polygons)
-    planes_mm = np.sort([polygon[0] @ normal for polygon in polygons])
-    planes_mm = planes_mm[np.diff(planes_mm, prepend=-np.inf) > _SAME_PLANE_MM]
-    steps = usual_steps(planes_mm)
-    grid, axis = _grid_for(polygons, normal, steps, scan)
-    # Each plane stands for the slab halfway to its neighbours, but never spans a gap.
-    reach = np.concatenate([steps[:1], steps, steps[-1:]]) / 2 if steps.size else grid.spacing_mm[[axis] * 2] / 2
-    heights_mm = grid.to_patient(np.outer(np.arange(grid.shape[axis]), np.eye(3)[axis])) @ normal
-    values = np.zeros(grid.shape, np.uint8, order="F")
-    slices, to_index = np.moveaxis(values, axis, 0), np.linalg.inv(grid.affine)
-    for value, structure in structures.items():
-        by_plane = defaultdict(list)
-        for polygon in structure.polygons_mm:
-            plane = int(np.abs(planes_mm - polygon[0] @ normal).argmin())
-            by_plane[plane].append(np.delete(transform(to_index, polygon), axis, axis=1))
-        for plane, rings in by_plane.items():
-            offsets = heights_mm - planes_mm[plane] + 1e-4
-            for level in np.flatnonzero((offsets >= -reach[plane]) & (offsets < reach[plane + 1])):
-                slices[level][fill(rings, slices.shape[1:])] = value
-    return values, grid
+def structures_of_set(dataset: Dataset) -> list[Structure]:
+    contours = {whole(roi, "ReferencedROINumber"): roi for roi in items(dataset, "ROIContourSequence")}
+    structures = []
+    for roi in items(dataset, "StructureSetROISequence"):
+        described = _described(text(roi, "ROIDescription"))
+        read = partial(_polygons, contours.get(whole(roi, "ROINumber"), Dataset()))
+        structures.append(Structure(str(value(roi, "ROIName") or ""), read, described, ours=described is not None))
+    return structures
 
 
-def _normal(polygons: list[np.ndarray]) -> np.ndarray:
-    spans = np.vstack([polygon - polygon.mean(axis=0) for polygon in polygons])
-    normal = np.linalg.eigh(spans.T @ spans)[1][:, 0]
-    if np.abs(spans @ normal).max() > 5 * _SAME_PLANE_MM:
-        raise InputError("its contours do not lie in parallel planes")
-    return normal * np.sign(normal[np.abs(normal).argmax()])
+def _described(description: str) -> Muscle | None:
+    return next((m for m in MUSCLES if re.fullmatch(f"{m.title}, (measured|cut)", description)), None)
 
 
-def _grid_for(polygons: list[np.ndarray], normal: np.ndarray, steps: np.ndarray, scan: Scan | None) -> tuple[Grid, int]:
-    """The grid to fill, and its axis that crosses the planes."""
-    if scan is not None:
-        across = np.abs(normal @ scan.grid.axes)
-        if np.sort(across)[1] < 2e-3 and across.max() > 0.9999:
-            return scan.grid, int(across.argmax())
-    first = np.cross(np.roll(np.eye(3)[np.abs(normal).argmax()], -1), normal)
-    first /= np.linalg.norm(first)
-    axes = np.column_stack([first, np.cross(normal, first), normal])
-    spacing_mm = [_PIXEL_MM, _PIXEL_MM, float(np.percentile(steps, 25)) if steps.size else 1.0]
-    points = np.vstack(polygons)
-    lattice = affine_from(axes * spacing_mm, points[0] + axes @ [0.123, 0.123, 0])  # Keeps centres off the edges.
-    grid = Grid.around(points, lattice).widened(np.multiply(spacing_mm, 2))
-    require_usable_grid(grid)
-    return grid, 2
-
-
-def _from_rtstruct(dataset: Dataset) -> list[Structure]:
-    names = {int(roi.ROINumber): str(roi.get("ROIName") or "") for roi in dataset.get("StructureSetROISequence", ())}
-    return [
-        Structure(
-            names.get(int(roi.ReferencedROINumber), ""),
-            [
-                transform(LPS_TO_RAS, points)
-                for contour in roi.get("ContourSequence", ())
-                if contour.ContourGeometricType.startswith("CLOSED") and len(points := _points(contour)) > 2
-            ],
-        )
-        for roi in dataset.get("ROIContourSequence", ())
-    ]
-
-
-def _points(contour: Dataset) -> np.ndarray:
-    # pydicom makes an object of each number, which takes seconds for a structure set.
-    stored = contour.get_item("ContourData").value
-    numbers = stored.strip(b"\0 ").split(b"\\") if isinstance(stored, bytes) else stored or []
-    return np.array(numbers, float).reshape(-1, 3)
-
-
-def _from_seg(dataset: Dataset) -> list[Structure]:
-    structures = {int(item.SegmentNumber): Structure(_segment_name(item), []) for item in dataset.SegmentSequence}
-    count = frame_count(dataset)
-    for number, pixels in enumerate(dataset.pixel_array.reshape(count, dataset.Rows, dataset.Columns)):
-        rows, columns = np.flatnonzero(pixels.any(axis=1)), np.flatnonzero(pixels.any(axis=0))
-        if not rows.size:
+def _polygons(roi: Dataset) -> list[np.ndarray]:
+    polygons = []
+    for contour in items(roi, "ContourSequence"):
+        if code(contour, "ContourGeometricType").startswith(("POINT", "OPEN")) or not text(contour, "ContourData"):
             continue
-        box = (slice(columns[0], columns[-1] + 1), slice(rows[0], rows[-1] + 1))
-        plane, pixels = plane_of(dataset, number).crop((*box, slice(None))), pixels.T[box]
-        if dataset.SegmentationType == "LABELMAP":
-            masks = {int(value): pixels == value for value in np.unique(pixels) if value}
+        points = numbers(contour, "ContourData")
+        if not points.size or points.size % 3:
+            raise InputError("the points of one of its contours are damaged; export it again")
+        if points.size > 6:
+            polygons.append(transform(LPS_TO_RAS, points.reshape(-1, 3)))
+    return polygons
+
+
+def _segments(file: DicomFile) -> Iterator[Structure]:
+    header = file.header
+    measures, ours = frame_item(header, 0, "PixelMeasuresSequence"), text(header, "Manufacturer") == "mastiseg"
+    spacing_mm = abs(number(measures, "SpacingBetweenSlices") or 0)
+    # Ours lacks the spacing only where the slices are uneven, and then no one thickness holds.
+    step_mm = spacing_mm or (0 if ours else abs(number(measures, "SliceThickness") or 0)) or None
+    wanted = cache(partial(_cropped_frames, file))
+    for segment in items(header, "SegmentSequence"):
+        if not _codes(segment, "SegmentedPropertyCategoryCodeSequence") & _LESION_CATEGORIES:
+            name, read = str(value(segment, "SegmentLabel") or ""), partial(_traced, header, wanted, segment)
+            yield Structure(name, read, _coded(segment), ours, step_mm, step_is_exact=bool(spacing_mm))
+
+
+def _cropped_frames(file: DicomFile) -> list[tuple[int, Box, np.ndarray]]:
+    """For each frame that is not empty: its index, a box of (columns, rows), and its pixels there."""
+    frames = []
+    try:
+        for index, pixels in enumerate(decoded_frames(file)):
+            if pixels.any():
+                box = bounding_box(pixels.T[..., None])
+                frames.append((index, box, pixels.T[box[:2]].copy()))
+    except InputError as error:
+        raise InputError(f"its segments cannot be read: {error}") from None
+    return frames
+
+
+def _traced(
+    header: Dataset, frames: Callable[[], list[tuple[int, Box, np.ndarray]]], segment: Dataset
+) -> list[np.ndarray]:
+    own, polygons = whole(segment, "SegmentNumber"), []
+    for index, box, pixels in frames():
+        if code(header, "SegmentationType") == "LABELMAP":
+            mask = pixels == own
+        elif whole(frame_item(header, index, "SegmentIdentificationSequence"), "ReferencedSegmentNumber") == own:
+            mask = pixels > (whole(header, "MaximumFractionalValue") or 1) / 2
         else:
-            segment = frame_item(dataset, number, "SegmentIdentificationSequence").ReferencedSegmentNumber
-            masks = {int(segment): pixels > (dataset.get("MaximumFractionalValue") or 1) / 2}
-        for segment, mask in masks.items():
-            structures[segment].polygons_mm.extend(plane.to_patient(np.pad(p, ((0, 0), (0, 1)))) for p in trace(mask))
-    return list(structures.values())
+            continue
+        try:
+            plane = plane_of(header, index).crop(box)
+        except InputError as error:
+            raise InputError(f"this SEG {error}; outline the muscles on the CT volume") from None
+        polygons += [plane.to_patient(np.pad(ring, ((0, 0), (0, 1)))) for ring in trace(mask)]
+    return polygons
 
 
-def _segment_name(segment: Dataset) -> str:
-    """The muscle that a segment's codes name or, failing that, its label."""
-    codes = {str(element.value) for element in segment.iterall() if element.keyword == "CodeValue"}
-    coded = [muscle for muscle in MUSCLES if {muscle.snomed, SIDE_SNOMED[muscle.side]} <= codes]
-    return coded[0].name if len(coded) == 1 else str(segment.get("SegmentLabel") or "")
+def _coded(segment: Dataset) -> Muscle | None:
+    """The anatomic region only says where a segment lies: that of a tumour may be the masseter."""
+    kind, region = "SegmentedPropertyTypeCodeSequence", "AnatomicRegionSequence"
+    what = _codes(segment, kind)
+    what |= _codes(segment, region) if what & _MUSCLE_TISSUES else set()
+    modifier = "SegmentedPropertyTypeModifierCodeSequence"
+    sides = _codes(segment, kind, modifier) | _codes(segment, modifier) or _codes(
+        segment, region, "AnatomicRegionModifierSequence"
+    )
+    found = [muscle for muscle in MUSCLES if muscle.snomed in what and SIDE_SNOMED[muscle.side] in sides]
+    return found[0] if len(found) == 1 else None
+
+
+def _codes(segment: Dataset, *sequences: str) -> set[str]:
+    return {code(item, "CodeValue") for item in items(segment, *sequences)}

@@ -1,4 +1,4 @@
-"""Sorting DICOM files into studies and series, and choosing each study's best CT volume."""
+"""Sorting DICOM files into studies and their volumes, and saying why a series is none."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -6,94 +6,107 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 from pydicom.dataset import Dataset
 
 from ....core.errors import InputError
 from ....core.scan import MIN_SLICES, frame_digest
-from .elements import code
-from .frames import Frame, frames_of
-from .members import READ_ERRORS, Member, members_of, read_headers
+from .elements import code, whole
+from .frames import Frame, frame_count, frames_of
+from .headers import DicomFile, listed, read_header
+from .members import members_of
+from .passes import stacks_of
 from .quiet import quiet
-from .stacks import Stack
+from .refusals import OTHER_OBJECTS, OTHER_SCANS, NoVolume, counted, why_no_dicom, why_no_volume
+from .stacks import Stack, series_number
 
-_IMAGE_MODALITIES = {"CT", "CBCT", "XA", "DX", "OT", "PX", ""}
-"""Some CBCT machines do not call their volumes CT."""
 _FILES_TO_PEEK = 200
+_WHOLE = "give the folder of the whole series"
+_EXPORT_AGAIN = "export the scan again as a series of axial DICOM slices"
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
-    stacks: list[Stack]
-
-    def pick(self, series: int | None = None) -> Stack:
-        """The best volume, or the best one with this Series Number."""
-        candidates = [stack for stack in self.stacks if series in (None, stack.number)]
-        if not candidates:
-            raise InputError(f"it has no series {series}, but {'; '.join(s.description for s in self.stacks)}")
-        return max(candidates, key=Stack.merit)
+class Studies:
+    volumes: list[list[Stack]]
+    """The volumes of each study that has any, oldest study first."""
+    others: list[NoVolume]
 
 
-def find_studies(path: Path) -> list[Study]:
-    """The studies at a path that hold a CT or CBCT volume, oldest first."""
-    with quiet():
-        files = read_headers(path)
-        groups: dict[tuple[str, str], dict[tuple[object, ...], list[Frame]]] = defaultdict(lambda: defaultdict(list))
-        dates: dict[tuple[str, str], str] = {}
-        for member, header in files:
-            study = (str(header.get("StudyInstanceUID")), str(header.get("PatientID")))
-            for frame in _volume_frames(member, header):
-                dates.setdefault(study, f"{header.get('StudyDate')}{header.get('StudyTime')}")
-                _file_under(groups[study], frame)
-        studies = []
-        for study in sorted(groups, key=lambda key: (dates[key], key)):
-            stacks = [Stack.of(frames) for frames in groups[study].values()]
-            if volumes := [stack for stack in stacks if len(stack.frames) >= MIN_SLICES]:
-                studies.append(Study(volumes))
-        if not studies:
-            raise InputError(_why_no_volume([header for _, header in files]))
-    return studies
+def find_studies(path: Path) -> Studies:
+    """The CT and CBCT volumes at a path. Raises InputError, with the cause, if there is none."""
+    members = listed(path)
+    files = [file for member in members if (file := read_header(member))]
+    series: dict[tuple[str, str], list[DicomFile]] = defaultdict(list)
+    for file in files:
+        # Any other modality may be a volume: CBCT machines call theirs CT, CR, DX, IO, OT, PX, XA and more.
+        if code(file.header, "Modality") not in OTHER_OBJECTS and "DirectoryRecordSequence" not in file.header:
+            series[_study(file.header), code(file.header, "SeriesInstanceUID")].append(file)
+    studies: dict[str, list[Stack]] = defaultdict(list)
+    others = []
+    for (study, _), own in series.items():
+        try:
+            volumes = _volumes(own)
+        except InputError as error:
+            slices = sum(frame_count(file.header) for file in own if "Rows" in file.header)
+            others.append(NoVolume(series_number(own[0].header), code(own[0].header, "Modality"), slices, str(error)))
+        else:
+            studies[study] += volumes
+    if not studies:
+        raise InputError(why_no_volume(files, others) if files else why_no_dicom(path, members))
+
+    def age(study: str) -> tuple[str, str]:
+        header = studies[study][0].header
+        return code(header, "StudyDate") + code(header, "StudyTime"), study
+
+    return Studies([studies[study] for study in sorted(studies, key=age)], sorted(others, key=str))
 
 
 def first_study(path: Path) -> str | None:
     """A digest of the study of the first DICOM file at a path, if it has one."""
     with quiet(), suppress(InputError):
         for member in islice(members_of(path), _FILES_TO_PEEK):
-            if (header := member.header()) and (study := code(header, "StudyInstanceUID")):
-                return frame_digest(f"{study} {code(header, 'PatientID')}")
+            if (file := read_header(member)) and code(file.header, "StudyInstanceUID"):
+                return frame_digest(_study(file.header))
     return None
 
 
-def _volume_frames(member: Member, header: Dataset) -> list[Frame]:
+def _study(header: Dataset) -> str:
+    return f"{code(header, 'StudyInstanceUID')} {code(header, 'PatientID')}"
+
+
+def _volumes(files: list[DicomFile]) -> list[Stack]:
+    """The volumes of one series. The message of its InputError has no subject."""
+    frames: list[Frame] = []
+    causes = []
+    for file in files:
+        try:
+            frames += _image_frames(file)
+        except InputError as error:
+            causes.append(str(error))
+    stacks = stacks_of(frames)
+    if volumes := [stack for stack in stacks if len(stack.frames) >= MIN_SLICES]:
+        return volumes
+    if len(causes) > len(frames):
+        raise InputError(max(dict.fromkeys(causes), key=causes.count))
+    if len(frames) < MIN_SLICES:
+        raise InputError(f"has only {counted(len(frames), 'slice')}, so it is no volume but only 2D images; {_WHOLE}")
+    if len(stacks) > MIN_SLICES:
+        raise InputError(f"has slices that are not parallel, as projections or cross-sections are; {_EXPORT_AGAIN}")
+    if (places := max(len(stack.frames) for stack in stacks)) == 1:
+        raise InputError(f"gives the same position for all {len(frames)} slices; {_EXPORT_AGAIN}")
+    raise InputError(f"has parallel slices of one size at only {places} positions; {_EXPORT_AGAIN}")
+
+
+def _image_frames(file: DicomFile) -> list[Frame]:
+    header = file.header
+    if (modality := code(header, "Modality")) in OTHER_SCANS:
+        raise InputError(f"is {OTHER_SCANS[modality]}")
+    if "Rows" not in header:
+        raise InputError(f"holds no images, only a program's own data or damaged files; {_EXPORT_AGAIN}")
+    if "LOCALIZER" in code(header, "ImageType"):
+        raise InputError("is a scout view")
+    if whole(header, "SamplesPerPixel") > 1:
+        raise InputError(f"is in colour, as screenshots and renderings are; {_EXPORT_AGAIN}")
     try:
-        grey = header.get("SamplesPerPixel", 1) == 1
-        scout = "LOCALIZER" in (header.get("ImageType") or ())
-        wanted = grey and not scout and (header.get("Modality") or "") in _IMAGE_MODALITIES
-        return frames_of(member, header) if wanted else []
-    except READ_ERRORS:
-        return []
-
-
-def _file_under(groups: dict[tuple[object, ...], list[Frame]], frame: Frame) -> None:
-    """Add a frame to the group with its series, size and in-plane steps, which files round differently."""
-    key = (frame.header.get("SeriesInstanceUID"), frame.plane.shape)
-    for (*other, _), frames in groups.items():
-        if tuple(other) == key and np.abs(frames[0].plane.affine - frame.plane.affine)[:3, :2].max() < 1e-3:
-            frames.append(frame)
-            return
-    groups[(*key, len(groups))].append(frame)
-
-
-def _why_no_volume(headers: list[Dataset]) -> str:
-    if not headers:
-        return "it is not NIfTI, NRRD or MetaImage, and holds no readable DICOM files"
-    modalities = {str(header.get("Modality") or "") for header in headers}
-    if "MR" in modalities and "CT" not in modalities:
-        return "it holds MRI; a CT or CBCT is needed"
-    if not modalities & (_IMAGE_MODALITIES - {""}):
-        known = sorted(name for name in modalities if name.isalpha() and name.isupper() and len(name) <= 8)
-        return f"it holds no CT or CBCT images, only {', '.join(known) or 'other DICOM files'}"
-    return (
-        "it holds no 3D volume, only 2D images or slices without a position and orientation; "
-        "give the folder of a whole series"
-    )
+        return frames_of(file)
+    except InputError as error:
+        raise InputError(f"{error}; {_EXPORT_AGAIN}") from None
