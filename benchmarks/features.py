@@ -15,7 +15,8 @@ from mastiseg.core.label_map import LabelMap
 from mastiseg.core.options import FORMATS
 from mastiseg.io.read.labels import on_grid
 from mastiseg.io.write.to_nifti import write_mask, write_scan
-from mastiseg.pipeline.cohort.case_parts import write_parts
+from mastiseg.pipeline.store.cases import Store
+from mastiseg.pipeline.store.derived import write_parts
 from mastiseg.training.simulate.copies import deformed_head
 from timing import command, seconds, table
 
@@ -25,11 +26,12 @@ def formats(bench: Bench) -> None:
     segmenter, every = mastiseg.Segmenter(), ",".join(FORMATS)
     for name in bench.names:
         path = bench.scan(name, "dicom")
-        result = segmenter(path)
+        store = Store(bench.empty("stored"))
+        [outcome] = mastiseg.segment_all(path, store.path, segmenter=segmenter)
+        case = (outcome.case, store.record(outcome.case), store.load(outcome.case))
 
-        def write(part: str, result: mastiseg.Segmentation = result) -> None:
-            options = mastiseg.Options(measure=part == "report")
-            write_parts(bench.empty("out"), "case", result, [part], options, shipped_model=True)
+        def write(part: str, case: tuple = case) -> None:
+            write_parts(bench.empty("out"), *case, [part, *["measures"] * (part == "report")])
 
         row(
             name,

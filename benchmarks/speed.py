@@ -12,6 +12,7 @@ import fire
 
 import features
 import segmenting
+import store
 import training
 from inputs import GRIDS, Bench
 from mastiseg.core.options import require_known
@@ -20,7 +21,8 @@ PARTS = {
     part.__name__: part
     for part in (
         *(segmenting.baselines, segmenting.targets, segmenting.stages, segmenting.interfaces, segmenting.options),
-        *(features.formats, features.jobs, features.measures, features.cohorts, training.steps, training.runs),
+        *(features.formats, features.jobs, features.measures, features.cohorts, store.adding),
+        *(training.steps, training.runs),
     )
 }
 

@@ -75,12 +75,11 @@ def compare_folders(predictions: str | Path, references: str | Path, output: str
     if faults:
         raise InputError(listing(faults, len(cases), "cannot be compared"))
     rows = metric_rows(metrics)
-    write_metrics(output, rows)
     unpaired = [
         {"case": case, "lacks": "reference" if case in ours else "prediction"}
         for case in sorted(ours.keys() ^ theirs.keys())
     ]
-    renew_csv(output / "unpaired.csv", unpaired)
+    write_metrics(output, rows, unpaired=unpaired)
     if unpaired:
         logger.warning("Left out: %s", "; ".join("{case} has no {lacks}".format(**row) for row in unpaired))
     return rows

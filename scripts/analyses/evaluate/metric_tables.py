@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...core.structures import MUSCLES
-from ...io.write.to_text import write_csv
+from ...io.write.to_text import renew_csv, write_csv
+from ...pipeline.store.output_folder import OutputFolder
 from .metrics import Metrics
 
 logger = logging.getLogger("mastiseg")
@@ -39,10 +40,13 @@ def summary_rows(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def write_metrics(output: Path, rows: list[dict[str, Any]]) -> None:
+def write_metrics(output: Path, rows: list[dict[str, Any]], **further: list[dict[str, Any]]) -> None:
+    """``further`` are other tables by name, which are written if they have rows."""
     summary = summary_rows(rows)
-    write_csv(output / "metrics.csv", rows, ["case", *(field.name for field in fields(Metrics))])
-    write_csv(output / "summary.csv", summary)
+    with OutputFolder(output).writing("metrics", inherited=True) as staging:
+        write_csv(staging / "metrics.csv", rows, ["case", *(field.name for field in fields(Metrics))])
+        for name, table in {"summary": summary, **further}.items():
+            renew_csv(staging / f"{name}.csv", table)
     for row in summary:
         logger.info(
             "%(muscle)-24s Dice %(dice).3f   HD95 %(hd95_mm).2f mm   surface distance "

@@ -68,11 +68,8 @@ class MetricTablesHandler(_Collector):
     def _save(self, engine: Engine) -> None:
         rows = self.rows()
         if distributed.rank() == 0:
-            write_metrics(self.output_dir, rows)
-            values = {
-                name: value.tolist() if hasattr(value, "tolist") else value
+            overall = [
+                {"metric": name, "value": value.tolist() if hasattr(value, "tolist") else value}
                 for name, value in engine.state.metrics.items()
-            }
-            write_csv(
-                self.output_dir / "overall.csv", ({"metric": name, "value": value} for name, value in values.items())
-            )
+            ]
+            write_metrics(self.output_dir, rows, overall=overall)

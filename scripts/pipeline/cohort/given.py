@@ -69,7 +69,7 @@ def measure_given(
 
 
 def cases_of(
-    cohort: str | Path, output: str | Path, method: Method, options: Options, *, accept_doubtful: bool = False
+    cohort: str | Path, output: str | Path, method: Method | None, options: Options, *, accept_doubtful: bool = False
 ) -> list[Case]:
     """The cases of a manifest or a results folder, up to date and in the manifest's order.
 
