@@ -28,6 +28,6 @@ def adding(bench: Bench) -> None:
         mastiseg.segment_all(first, folder)
         costs = []
         for _ in range(2):
-            costs.append(command("mastiseg", "segment", second, "--output", folder, repeats=1))
+            costs.append(command("mastiseg", "segment", second, "--output", folder))
             shutil.rmtree(folder / second.stem)
         row(size, *costs)

@@ -14,7 +14,7 @@ import pytest
 from helpers import ROOT, loopback_only, python, save_nifti
 from mastiseg.interfaces.bundle.workflow import run_config
 
-PAGES = ["segmenting", "measurements", "training", "validation", "model-zoo", "multi-gpu"]
+PAGES = ["segmenting", "cohorts", "measurements", "training", "validation", "model-zoo", "multi-gpu"]
 
 
 def blocks(page, language):
@@ -29,7 +29,7 @@ def folder(tmp_path, head):
         "scans/later.nii.gz",
         *(f"dataset/imagesT{x}.nii" for x in ("r/a", "r/b", "s/c")),
     ):
-        save_nifti(tmp_path / name, scan.voxels, scan.grid.affine)
+        save_nifti(tmp_path / name, scan.voxels + ("later" in name), scan.grid.affine)
         if "images" in name:
             save_nifti(tmp_path / name.replace("images", "labels"), labels, scan.grid.affine)
     for name in ("configs", "scripts", "models"):
@@ -43,6 +43,8 @@ def test_commands(page, folder):
     assert "mastiseg" in script
     if "onnx" in script:
         pytest.importorskip("onnx")
+    for table in blocks(page, "csv")[:1]:
+        (folder / "cohort.csv").write_text(table)
     stand_ins = 'scontrol() { echo 127.0.0.1; }; srun() { "$@"; }\n'
     slurm = {"SLURM_NNODES": "1", "SLURM_GPUS_ON_NODE": "2", "SLURM_JOB_ID": "1", "SLURM_JOB_NODELIST": "here"}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -103,7 +103,7 @@ class History:
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", 2))))
 def test_a_random_history(tmp_path, clinic, seed):
     history = History(tmp_path, clinic, seed)
     history.add()

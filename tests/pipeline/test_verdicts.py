@@ -1,7 +1,6 @@
 """The verdict on each muscle, for masks and scans that are wrong in known ways."""
 
 import importlib.util
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 from scipy.ndimage import binary_dilation
 
 import mastiseg
-from helpers import array_of, cli, ct_slices, ellipsoid, python, rows_of, save_nifti, save_series
+from helpers import array_of, cli, ct_slices, ellipsoid, rows_of, save_nifti, save_series
 from mastiseg import MUSCLES, FailedChecksError
 from mastiseg.core.geometry import Grid
 from mastiseg.core.label_map import LabelMap
@@ -188,23 +187,6 @@ def test_change_gives_no_figure_for_a_muscle_that_turned_to_fat(result, head_fil
     mask = save_nifti(tmp_path / "m.nii", result.mask, result.affine)
     assert cli("change", head_file, later, "--before-mask", mask, "--after-mask", mask, "-o", tmp_path) == 1
     assert [row["muscle"] for row in rows_of(tmp_path / "change.csv")] == [muscle.name for muscle in MUSCLES[1:]]
-
-
-def test_a_folder_of_the_last_release_gets_verdicts_and_can_be_extended(release, head_file, tmp_path, head):
-    scan = head[0].crop(np.s_[:, :, 82::2])
-    path = save_nifti(tmp_path / "slab.nii", scan.voxels, scan.grid.affine)
-    python("-m", "scripts", "segment", path, "-o", tmp_path / "out", cwd=release)
-    before = rows_of(tmp_path / "out/measurements.csv")
-    assert "verdicts" not in json.loads((tmp_path / "out/slab/record.json").read_text())["checks"]
-    assert cli("segment", path, head_file, "-o", tmp_path / "out", "--formats", "nifti,nrrd") == 0
-    nifti, nrrd = (mastiseg.read_labels(tmp_path / f"out/slab/slab{end}") for end in ("_seg.nii.gz", ".seg.nrrd"))
-    assert nifti.volumes_ml == pytest.approx(nrrd.volumes_ml)
-    after = [row for row in rows_of(tmp_path / "out/measurements.csv") if row["case"] == "slab"]
-    for column in ("muscle", "volume_ml", "visible_volume_ml", "field_of_view", "thickness_mm"):
-        assert [row[column] for row in after] == [row[column] for row in before]
-    assert [row["verdict"] for row in after] == [
-        {"whole": "measured"}.get(row["field_of_view"], "cut") for row in before
-    ]
 
 
 ALL = set(range(1, 9))

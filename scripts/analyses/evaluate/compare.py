@@ -13,7 +13,6 @@ from ...core.structures import muscle_named
 from ...io.read.labels import read_labels
 from ...io.read.names import NIFTI_SUFFIXES, VOLUME_SUFFIXES, case_name, has_suffix, visible_children
 from ...io.read.scans import require_exists
-from ...io.write.to_text import renew_csv
 from .metric_tables import metric_rows, write_metrics
 from .metrics import Metrics, compare_masks
 

@@ -10,7 +10,6 @@ from ...analyses.evaluate.metric_tables import metric_rows, summary_rows, write_
 from ...analyses.evaluate.metrics import Metrics
 from ...core import distributed
 from ...core.errors import InputError
-from ...io.write.to_text import write_csv
 
 
 class _Collector:

@@ -112,7 +112,7 @@ def _due(record: Record, states: Mapping[str, State], request: Request, wanted: 
     due = {part for part in asked if part not in files or any(states.get(name) == "missing" for name in files[part])}
     due |= {part for part in files if any(states.get(name) == "outdated" for name in files[part])}
     # A release without levels made its figures; they are renewed when measuring is all that is asked for.
-    lacking = not record.measures.levels and request.method is None
+    lacking = not record.measures.levels and request.method is None and request.wanted.measure
     if lacking or (wanted.conventional_ct, list(wanted.levels)) != (old.conventional_ct, list(old.levels)):
         due |= {"measures", "report"}
     for option, parts in (("add_to", {"rtstruct"}), ("names", {"rtstruct", "seg"})):

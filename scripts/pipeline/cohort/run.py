@@ -12,7 +12,9 @@ from tqdm import tqdm
 
 from ...core import distributed
 from ...core.errors import InputError, MastisegError, SettingError, listing, naming
+from ...core.files import writing
 from ...core.options import DICOM_FORMATS, Options
+from ...io.read.clinic_styles import read_styles
 from ...io.read.scans import FoundScan, find_scans
 from ..store.cases import Store
 from ..store.identity import stamp_of
@@ -56,8 +58,10 @@ class CohortRun:
         others = [str(each.path) for each in found.inputs if not (each.is_dicom or each.line or each.named)]
         if wanted and others:
             raise SettingError(f"{wanted} can only be written for DICOM scans, not for {', '.join(others)}")
+        if options.names:
+            read_styles(Path(options.names))
         require_room_for_tables(store, measure=options.measure, report=options.report)
-        with store.lock:
+        with writing(store.path), store.lock:
             store.index.refresh()
         self.inputs = distributed.own_share(found.inputs) if shared else found.inputs
         self._placer = Placer(store, found.inputs, may_displace=options.overwrite and updater.method is not None)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...io.read.names import VOLUME_SUFFIXES, has_suffix
+from ...io.read.names import VOLUME_SUFFIXES, case_name, has_suffix
 from ...io.read.scans import FoundScan
 
 
@@ -29,6 +29,12 @@ class Input:
     structures: Path | None = None
     series: int | None = None
     axes: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.path.name.upper() == "DICOMDIR" and self.path.is_file():  # It stands for its folder.
+            object.__setattr__(self, "path", self.path.resolve().parent)
+            if not self.named and self.name.upper() == "DICOMDIR":
+                object.__setattr__(self, "name", case_name(self.path))
 
     @property
     def is_dicom(self) -> bool:

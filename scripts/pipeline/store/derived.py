@@ -12,7 +12,8 @@ from ...core.levels import parse_levels
 from ...core.options import DICOM_FORMATS
 from ...core.scan import Scan, Series
 from ...core.segmentation import Segmentation
-from ...core.structures import Muscle
+from ...core.structures import Muscle, Style
+from ...io.read.clinic_styles import read_styles
 from ...io.write.to_markups import write_markups
 from ...io.write.to_nifti import itk_snap_table, slicer_table, write_mask, write_scan
 from ...io.write.to_nrrd import write_seg_nrrd
@@ -110,14 +111,19 @@ def _write_format(
     elif name == "nrrd":
         write_seg_nrrd(folder / f"{case}.seg.nrrd", result.trusted.moved(scan.to_header))
     elif name == "rtstruct":
-        write_rtstruct(folder / f"{case}_rtstruct.dcm", result, _referable(scan, name), add_to=_given(wanted, "add_to"))
+        path, add_to = folder / f"{case}_rtstruct.dcm", _given(wanted, "add_to")
+        write_rtstruct(path, result, _referable(scan, name), add_to=add_to, styles=_styles(wanted))
     elif name == "seg":
-        write_seg(folder / f"{case}_seg.dcm", result, _referable(scan, name))
+        write_seg(folder / f"{case}_seg.dcm", result, _referable(scan, name), styles=_styles(wanted))
     else:
         for muscle in result.trusted.boxes:
             surface = surface_of(shapes[muscle])
             path = folder / f"{case}_{muscle.name}.stl"
             write_stl(path, muscle.name, surface.vertices_mm, surface.faces, scan.to_header)
+
+
+def _styles(wanted: Wanted) -> dict[Muscle, Style] | None:
+    return read_styles(path) if (path := _given(wanted, "names")) else None
 
 
 def _given(wanted: Wanted, option: str) -> Path | None:

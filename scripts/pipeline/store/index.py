@@ -88,12 +88,15 @@ class Index:
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        if self._layout() != _LAYOUT:
-            self.file.unlink(missing_ok=True)
-            with closing(sqlite3.connect(self.file)) as cache:
-                cache.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
-        with closing(sqlite3.connect(self.file)) as cache, cache:
-            yield cache
+        try:
+            if self._layout() != _LAYOUT:
+                self.file.unlink(missing_ok=True)
+                with closing(sqlite3.connect(self.file)) as cache:
+                    cache.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
+            with closing(sqlite3.connect(self.file)) as cache, cache:
+                yield cache
+        except sqlite3.Error as error:
+            raise OutputError(f"{self.file} cannot be used ({error}); it is a cache, and may be deleted") from error
 
     def _layout(self) -> int | None:
         try:

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ...core.errors import OutputError
-from ...core.files import PARTIAL_PREFIX
+from ...core.files import PARTIAL_PREFIX, writing
 from ...io.write.to_text import write_json
 from .ledger import Ledger, move_in, require_replaceable
 
@@ -37,13 +37,14 @@ class OutputFolder:
         """An empty folder on the same disk. Those that killed runs left behind are removed."""
         own = self.private / f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}"
         in_use = FileLock(own / _IN_USE_NAME)
-        with self.lock:
+        with writing(self.path), self.lock:
             for left in self.private.glob(f"{PARTIAL_PREFIX}*"):
                 _remove_if_abandoned(left)
             (own / "files").mkdir(parents=True)
             in_use.acquire()
         try:
-            yield own / "files"
+            with writing(self.path):
+                yield own / "files"
         finally:
             with self.lock:
                 in_use.release()

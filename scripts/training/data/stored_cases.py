@@ -1,4 +1,4 @@
-"""Training cases from a store: those that a user accepted or corrected, and unlabelled scans as a model outlines them."""
+"""Training cases from a store: those that a user vouched for, and unlabelled scans as a model outlines them."""
 
 import logging
 from dataclasses import replace
