@@ -1,7 +1,7 @@
 """What a reviewer can do to a case. Places are in patient space, so an edit means the same on any grid."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, get_args
+from dataclasses import dataclass
+from typing import Any, get_args
 
 import numpy as np
 
@@ -9,8 +9,7 @@ from ...core.errors import SettingError
 from ...core.landmark_table import LANDMARKS
 from ...core.scan import MAX_EXTENT_MM
 from ...core.structures import MUSCLES
-
-Outcome = Literal["accepted", "rejected"]
+from ...pipeline.store.record import Outcome
 
 MUSCLE_NAMED = {muscle.name: muscle for muscle in MUSCLES}
 RADIUS_LIMITS_MM = (0.5, 15.0)
@@ -80,7 +79,7 @@ def edit_from_json(facts: Any) -> Edit:
 
 
 def edit_as_json(edit: Edit) -> dict[str, Any]:
-    return {"kind": type(edit).__name__.lower(), **asdict(edit)}
+    return {"kind": type(edit).__name__.lower(), **vars(edit)}
 
 
 def require_among(value: object, allowed: Any) -> None:

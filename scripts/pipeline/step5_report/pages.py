@@ -19,6 +19,8 @@ from .slices import Picture, slice_pictures
 from .viewer.inlining import inlined
 from .views_3d import surface_pictures
 
+TEMPLATE_FOLDER = Path(__file__).with_name("templates")
+
 
 def _with_links(sentence: str) -> Markup:
     """A sentence in which each muscle's name leads to it in the viewer."""
@@ -30,7 +32,7 @@ def _with_links(sentence: str) -> Markup:
 
 
 TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    loader=FileSystemLoader(TEMPLATE_FOLDER),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

@@ -1,6 +1,6 @@
 // A case in this tab. Changes go to the server one at a time, and are shown once it has kept them.
 
-import { inflated, Volume } from "../../../pipeline/step5_report/viewer/browser/volume.js";
+import { Volume } from "../../../pipeline/step5_report/viewer/browser/volume.js";
 import { ask, request } from "./api.js";
 
 /** @import { State } from "./api.js" */
@@ -25,10 +25,12 @@ export class OpenCase {
 
   /** @param {string} name */
   static async load(name) {
-    const { about, labels, state } = await ask("case", { case: name });
-    const voxels = request("voxels", { case: name, view: state.view }).then((response) => response.arrayBuffer());
-    const [codes, values] = await Promise.all([voxels, inflated(labels)]);
-    return new OpenCase(new Volume(about, new Uint8Array(codes), values), state);
+    const { about, patch, state } = await ask("case", { case: name });
+    const voxels = await request("voxels", { case: name, view: state.view });
+    const codes = new Uint8Array(await voxels.arrayBuffer());
+    const volume = new Volume(about, codes, new Uint8Array(codes.length));
+    await volume.apply(patch);
+    return new OpenCase(volume, state);
   }
 
   /** Whether the server has the case as it is here. */

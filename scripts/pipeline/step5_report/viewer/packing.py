@@ -19,8 +19,8 @@ from ...step4_measure.at_levels import level_plane
 from .view_grid import usual_places_mm
 from .view_volume import ViewVolume
 
-MAX_PACKED_BYTES = 2_100_000
-"""Base64 adds a third, and the rest of a report takes up to 1.1 MB."""
+MAX_PACKED_BYTES = 2_800_000
+"""The rest of a report takes up to 1.1 MB."""
 _QUALITIES = (88, 75, 55, 30, 10)
 
 
@@ -68,9 +68,13 @@ def described_level(level: Level, muscle: Muscle, landmarks: Landmarks | None) -
     return {"point": plane.point_mm.tolist(), "normal": plane.normal.tolist(), "title": title}
 
 
+def deflated(labels: np.ndarray) -> str:
+    return base64.b64encode(isal_zlib.compress(labels.tobytes("F"), 1)).decode()
+
+
 def packed(view: ViewVolume) -> dict[str, str]:
     """The voxels for a report, in base64: the labels without loss, and the axial slices as tiles of one JPEG."""
-    labels = isal_zlib.compress(view.labels.tobytes("F"), 1)
+    labels = deflated(view.labels)
     columns, rows, slices = view.grid.shape
     across = math.ceil(math.sqrt(slices))
     tiles = np.pad(view.codes.T, ((0, -slices % across), (0, 0), (0, 0)))
@@ -78,6 +82,6 @@ def packed(view: ViewVolume) -> dict[str, str]:
     for quality in _QUALITIES:
         stream = io.BytesIO()
         mosaic.save(stream, "JPEG", quality=quality)
-        if stream.tell() + len(labels) <= MAX_PACKED_BYTES:
+        if stream.tell() * 4 / 3 + len(labels) <= MAX_PACKED_BYTES:
             break
-    return {"codes": base64.b64encode(stream.getvalue()).decode(), "labels": base64.b64encode(labels).decode()}
+    return {"codes": base64.b64encode(stream.getvalue()).decode(), "labels": labels}
