@@ -27,7 +27,7 @@ def painted(values: np.ndarray, scan: Scan, scale: IntensityScale, stroke: Strok
     if stroke.spare_muscles:
         reached &= after == (value if stroke.erase else 0)
     if stroke.spare_bone and not stroke.erase:
-        hu = torch.from_numpy(scale.to_hu(scan, scan.voxels[box]).astype(np.float32))
+        hu = torch.from_numpy(scale.resample(scan, scan.grid.crop(box)))
         reached &= blur(hu, _NOISE_SMOOTHING_MM / scan.grid.spacing_mm).numpy() < BONE_HU
     after[reached] = 0 if stroke.erase else value
     return box, after

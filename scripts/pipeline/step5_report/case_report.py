@@ -22,7 +22,7 @@ from .views_3d import PIXEL_MM, upright_pictures, upright_shapes
 THUMBNAIL_NAME = "thumbnail.jpg"
 
 _MARGIN_MM = 6.0
-_MAX_VOXELS = 8_000_000
+_MAX_VOXELS = 14_000_000
 
 
 def write_case_report(

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from ....core.geometry import Grid, affine_from, canonical, transform
+from ....core.geometry import Box, Grid, affine_from, canonical, transform
 from ....core.sample import Sampler, affine_indices
 from ....core.segmentation import Segmentation
 from ....core.structures import Muscle
@@ -27,10 +27,11 @@ def view_grid(result: Segmentation, margin_mm: float, max_voxels: int, also_mm: 
     if np.allclose(axes.T @ own.axes, np.eye(3), atol=0.01):
         box = own.crop(own.box_around(Grid.around(points_mm, own.affine).corners_mm(margin_mm)))
         steps = np.ones(3, int)
-        while (grid := box.crop(tuple(slice(None, None, step) for step in steps))).size > max_voxels:
+        while box.size / steps.prod() > max_voxels:
             coarser_mm = (steps + 1) * own.spacing_mm
             steps += coarser_mm < 1.05 * coarser_mm.min()
-        return grid
+        # Each voxel that is kept is averaged with its neighbours, so it must have them.
+        return box.crop(tuple(slice(step // 2, -(step // 2) or None, step) for step in steps))
     left, _, right = np.linalg.svd(axes)  # A sheared scan's own axes are not square.
     box = Grid.around(points_mm, affine_from(left @ right, points_mm[0])).widened(margin_mm)
     return box.with_spacing(max(own.spacing_mm.min(), (box.size * _TURNED_COST / max_voxels) ** (1 / 3)))
@@ -43,16 +44,21 @@ def usual_places_mm(result: Segmentation, muscle: Muscle) -> np.ndarray:
     return transform(np.linalg.inv(result.to_head), [muscle.centre_mm, *muscle.ends_mm])
 
 
+def own_voxels(source: Grid, target: Grid) -> Box | None:
+    """The slices, with their steps, that cut a view's grid out of a canonical one; None if the view is turned."""
+    steps = np.maximum(target.spacing_mm / source.spacing_mm, 1).round().astype(int)
+    starts = source.to_index(target.affine[:3, 3]).round().astype(int).clip(0)
+    box = tuple(map(slice, starts, starts + steps * (np.array(target.shape) - 1) + 1, steps))
+    return box if source.crop(box).matches(target) else None
+
+
 def labels_on(values: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     """The label of the nearest voxel, for each voxel of a view's grid or a part of it."""
     values, source = canonical(values, source)
-    box = source.box_around(target.corners_mm())
-    steps = np.maximum(target.spacing_mm / source.spacing_mm, 1).round().astype(int)
-    strided = tuple(slice(side.start, side.stop, step) for side, step in zip(box, steps, strict=True))
-    if source.crop(strided).matches(target):
-        return np.array(values[strided], order="F")
-    labels = np.zeros(target.shape, np.uint8, order="F")
-    if not values[box].size:
+    if box := own_voxels(source, target):
+        return np.array(values[box], order="F")
+    labels, box = np.zeros(target.shape, np.uint8, order="F"), source.box_around(target.corners_mm())
+    if not (values[box].size and labels.size):
         return labels
     volume, source = torch.from_numpy(np.array(values[box], order="C")), source.crop(box)
     count = max(_SLAB_VOXELS // labels[..., 0].size, 1)

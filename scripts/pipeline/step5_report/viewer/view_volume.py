@@ -1,6 +1,7 @@
 """The part of a scan that the viewer shows: upright, at one byte a voxel, with a window that suits its muscles."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ....core.scan import Scan
 from ....core.segmentation import Segmentation
 from ....core.structures import Muscle
 from ...step1_locate.intensity import AIR_HU, CEILING_HU, SOFT_TISSUE_HU, IntensityScale, estimate_intensity_scale
-from .view_grid import labels_on
+from .view_grid import labels_on, own_voxels
 
 Window = tuple[float, float]
 """The intensities that are shown as black and as white."""
@@ -42,7 +43,10 @@ class ViewVolume:
 def view_volume(result: Segmentation, grid: Grid) -> ViewVolume:
     """A case on a grid that ``view_grid`` gave."""
     scale = _display_scale(result.scan.crop(result.scan.grid.box_around(grid.corners_mm())))
-    hu, labels = scale.resample(result.scan, grid), labels_on(result.labels.values, result.labels.grid, grid)
+    hu, labels = (
+        _intensities(result.scan.canonical(), scale, grid),
+        labels_on(result.labels.values, result.labels.grid, grid),
+    )
     # A CBCT's shading can put the pterygoids hundreds of units under the masseters, so each muscle has a say.
     some_hu, some_labels = hu[::2, ::2, ::2], labels[::2, ::2, ::2]
     some_hu, some_labels = some_hu[some_labels > 0], some_labels[some_labels > 0]
@@ -52,6 +56,26 @@ def view_volume(result: Segmentation, grid: Grid) -> ViewVolume:
     knots_hu = (AIR_HU, *window, _DENSE_BONE_HU)
     code_hu = np.interp(np.arange(256), _CODES, knots_hu)
     return ViewVolume(grid, _coded(hu, knots_hu), code_hu, labels, scale, window, windows)
+
+
+def _intensities(scan: Scan, scale: IntensityScale, grid: Grid) -> np.ndarray:
+    """Where the view keeps the scan's own voxels, plain sums of neighbours are several times as fast as resampling."""
+    if scale.window or not (box := own_voxels(scan.grid, grid)):
+        return scale.resample(scan, grid)
+    hu, order = np.empty(grid.shape, np.float32, order="F"), np.argsort(np.abs(scan.voxels.strides))[::-1]
+    voxels, (slow, middle, fast) = scan.voxels.transpose(order), (box[axis] for axis in order)
+    slabs, rows, columns = (np.arange(-(side.step // 2), side.step // 2 + 1) for side in (slow, middle, fast))
+    part = voxels[:, middle.start + rows[0] : middle.stop + rows[-1], fast.start + columns[0] : fast.stop + columns[-1]]
+    for plane, level in zip(hu.transpose(order), range(slow.start, slow.stop, slow.step), strict=True):
+        sums = part[level + slabs[0] : level + slabs[-1] + 1].sum(axis=0, dtype=np.float32)
+        sums = _strided_sums(_strided_sums(sums, len(rows), middle.step).T, len(columns), fast.step).T
+        plane[:] = scale.to_hu(scan, sums / (len(slabs) * len(rows) * len(columns)))
+    return hu
+
+
+def _strided_sums(values: np.ndarray, count: int, step: int) -> np.ndarray:
+    """The sum of ``count`` neighbouring rows, for every ``step``-th place."""
+    return reduce(np.add, (values[start : len(values) - count + start + 1 : step] for start in range(count)))
 
 
 def _display_scale(scan: Scan) -> IntensityScale:
