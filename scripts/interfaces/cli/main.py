@@ -8,13 +8,13 @@ from collections.abc import Callable
 from ...core.errors import MastisegError, SettingError
 from ...core.options import require_known
 from ...version import __version__
-from . import clinic, follow_up, research
+from . import clinic, follow_up, research, reviewing
 from .arguments import parse
 
 COMMANDS: dict[str, Callable[..., None]] = {
     command.__name__: command
     for command in (
-        *(clinic.segment, clinic.demo, clinic.measure, follow_up.change, follow_up.dose),
+        *(clinic.segment, clinic.demo, clinic.measure, reviewing.review, follow_up.change, follow_up.dose),
         *(research.train, research.evaluate, research.compare, research.study, research.atlas, research.pair),
         *(research.simulate, research.average, research.export, research.bundle, research.label),
     )

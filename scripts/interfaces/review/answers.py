@@ -14,6 +14,7 @@ from ...pipeline.step5_report.cohort_index import IndexEntry
 from ...pipeline.step5_report.viewer.packing import deflated, described_landmarks, described_level
 from ...pipeline.step5_report.viewer.view_grid import labels_on
 from ...pipeline.store.rows import overview_of
+from .open_cases import shown_name
 from .sitting import Sitting
 
 _SIZES = {
@@ -26,7 +27,7 @@ _SIZES = {
 
 def listed(entry: IndexEntry, *, unsaved: bool) -> dict[str, Any]:
     return {
-        "name": entry.name,
+        "name": shown_name(entry.name),
         "outcome": entry.review,
         "doubts": entry.doubtful_muscles,
         "corrected": entry.corrected,

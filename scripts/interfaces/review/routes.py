@@ -56,7 +56,7 @@ def create_app(cases: OpenCases) -> tuple[Flask, Guard]:
 
     @app.get("/case")
     def case() -> Response:
-        with cases.sitting(request.args["case"]) as sitting:
+        with cases.sitting(request.args["case"], look_at_files=True) as sitting:
             about = describe(sitting.view, sitting.saved.result)
             return jsonify(about=about, patch=patch_of(sitting, _WHOLE), state=state_of(sitting))
 
@@ -79,7 +79,7 @@ def create_app(cases: OpenCases) -> tuple[Flask, Guard]:
         seconds = body.get("seconds", 0) if isinstance(body, dict) else None
         if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
             raise SettingError("a change is a JSON object, whose seconds are a number")
-        with cases.sitting(request.args["case"]) as sitting:
+        with cases.sitting(request.args["case"], look_at_files=action in ("save", "revert")) as sitting:
             if body.get("stamp") != sitting.stamp:
                 raise ConflictError(_MOVED_ON)
             sitting.unsaved = replace(sitting.unsaved, seconds=sitting.unsaved.seconds + seconds)

@@ -36,13 +36,6 @@ def revert(sitting: Sitting) -> None:
     _commit(sitting, draft, draft.record.review)
 
 
-def finish(sitting: Sitting) -> None:
-    """Write again all that a save may not have got to before it was killed."""
-    record = sitting.saved.save(sitting.store, sitting.name, sitting.record)
-    write_tables(sitting.store)
-    sitting.start_afresh(replace(sitting.saved, record=record))
-
-
 def _commit(sitting: Sitting, draft: Draft, review: Review) -> None:
     old = sitting.record
     review = replace(review, seconds=round(old.review.seconds + sitting.unsaved.seconds, 1))

@@ -47,7 +47,7 @@ def write_case_report(
         partial.write_bytes(thumbnail_of(stills[1]))
     write_page(
         folder / "report.html",
-        "case_report.html",
+        "report.html",
         case=case,
         result=result,
         voxels={

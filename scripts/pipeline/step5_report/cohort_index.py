@@ -43,4 +43,4 @@ def write_index(path: Path, entries: Iterable[IndexEntry], refused: Sequence[Any
     """Each of ``refused`` has a ``case`` and a ``cause``."""
     cases = most_doubtful_first(entries)
     columns = [name for name in ("patient", "visit", "group") if any(name in case.columns for case in cases)]
-    write_page(path, "cohort_index.html", cases=cases, refused=refused, columns=columns)
+    write_page(path, "index.html", cases=cases, refused=refused, columns=columns)

@@ -5,12 +5,12 @@ from functools import reduce
 
 import numpy as np
 
-from ....core.errors import InputError
 from ....core.geometry import Grid
 from ....core.scan import Scan
 from ....core.segmentation import Segmentation
 from ....core.structures import Muscle
-from ...step1_locate.intensity import AIR_HU, CEILING_HU, SOFT_TISSUE_HU, IntensityScale, estimate_intensity_scale
+from ...step1_locate.intensity import AIR_HU, CEILING_HU, SOFT_TISSUE_HU, IntensityScale
+from ..cut_planes import display_scale
 from .view_grid import labels_on, own_voxels
 
 Window = tuple[float, float]
@@ -42,7 +42,7 @@ class ViewVolume:
 
 def view_volume(result: Segmentation, grid: Grid) -> ViewVolume:
     """A case on a grid that ``view_grid`` gave."""
-    scale = _display_scale(result.scan.crop(result.scan.grid.box_around(grid.corners_mm())))
+    scale = display_scale(result.scan, grid.corners_mm())
     hu, labels = (
         _intensities(result.scan.canonical(), scale, grid),
         labels_on(result.labels.values, result.labels.grid, grid),
@@ -76,13 +76,6 @@ def _intensities(scan: Scan, scale: IntensityScale, grid: Grid) -> np.ndarray:
 def _strided_sums(values: np.ndarray, count: int, step: int) -> np.ndarray:
     """The sum of ``count`` neighbouring rows, for every ``step``-th place."""
     return reduce(np.add, (values[start : len(values) - count + start + 1 : step] for start in range(count)))
-
-
-def _display_scale(scan: Scan) -> IntensityScale:
-    try:
-        return estimate_intensity_scale(scan)
-    except InputError:  # A phantom has too few grey levels for that; its values are shown as they are.
-        return IntensityScale()
 
 
 def _window_of(muscle_hu: np.ndarray) -> Window:

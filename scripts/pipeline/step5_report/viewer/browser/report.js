@@ -40,6 +40,18 @@ const volume = new Volume(data.about, codes, labels);
 const viewer = new Viewer(find(".viewer"));
 const onKey = connectControls(viewer);
 
+for (const finding of findAll(".outcome li")) {
+  const muscles = new Map(data.about.muscles.map((muscle) => [muscle.title.toLowerCase(), muscle]));
+  const pieces = (finding.textContent ?? "").split(new RegExp(`(${[...muscles.keys()].join("|")})`));
+  finding.replaceChildren(
+    ...pieces.map((piece) => {
+      const link = make("button", { className: "link" }, piece);
+      link.dataset.muscle = String(muscles.get(piece)?.value);
+      return muscles.has(piece) ? link : piece;
+    }),
+  );
+}
+
 // Elsewhere on the page, the arrow keys scroll it.
 addEventListener("keydown", (event) => viewer.element.matches(":hover, :focus-within") && onKey(event));
 viewer.addEventListener("select", () => {
