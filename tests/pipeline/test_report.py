@@ -90,7 +90,7 @@ def test_the_view_shows_each_voxel_where_it_lies(result, degrees, max_voxels):
     assert abs(view.grid.axes[0, 2]) == pytest.approx(np.sin(np.radians(degrees)), abs=0.2)
     onto = (result.scan.grid.affine, view.grid.shape, view.grid.affine)
     assert np.mean(view.labels == regrid(result.labels.values, *onto, order=0)) > 0.9995
-    hu = regrid(result.scan.intensities(), *onto) * view.scale.gain + view.scale.offset
+    hu = regrid(result.scan.intensities(), *onto, fill=-1000) * view.scale.gain + view.scale.offset
     assert np.corrcoef(view.code_hu[view.codes].ravel(), hu.ravel())[0, 1] > 0.97
 
 

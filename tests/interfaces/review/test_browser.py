@@ -77,9 +77,9 @@ def outline_of(pixels, muscle):
 
 def drag(page, start, end):
     box = page.locator(".pane.large canvas").bounding_box()
-    page.mouse.move(box["x"] + start[0], box["y"] + start[1])
+    page.mouse.move(box["x"] + float(start[0]), box["y"] + float(start[1]))
     page.mouse.down()
-    page.mouse.move(box["x"] + end[0], box["y"] + end[1], steps=3)
+    page.mouse.move(box["x"] + float(end[0]), box["y"] + float(end[1]), steps=3)
     page.mouse.up()
 
 

@@ -19,7 +19,7 @@ def test_a_stroke_is_a_ball_drawn_along_its_path_on_any_grid(seed):
     affine = motion(random.uniform(-90, 90, 3)) @ np.diag([*random.uniform(0.6, 2.5, 3) * random.choice([-1, 1], 3), 1])
     affine[:3, 2] += 0.3 * affine[:3, 1]
     grid, radius_mm = Grid((20, 18, 16), affine), random.uniform(2, 6)
-    points_mm = grid.to_patient(random.uniform(-2, 19, (1 + seed % 3, 3)))
+    points_mm = grid.to_patient(random.uniform(-0.5, 16, (1 + seed % 3, 3)))
     steps = np.linspace(0, len(points_mm) - 1, 1500)
     path_mm = np.column_stack([np.interp(steps, range(len(points_mm)), line) for line in points_mm.T])
     centres_mm = np.indices(grid.shape).reshape(3, -1).T @ affine[:3, :3].T

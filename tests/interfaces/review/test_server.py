@@ -75,7 +75,7 @@ def test_a_save_gives_the_tables_the_outcome_the_revised_share_and_the_time(out)
 
     tab.post("revert")
     assert np.array_equal(mask_of(out), model)
-    assert (case_row(out)["review"], case_row(out)["revision"]) == ("", "2")
+    assert (case_row(out)["review"], Store(out).record("flipped").revision) == ("", 2)
 
 
 def test_a_rejected_muscle_has_no_figures_and_a_removed_one_keeps_its_row(out):
@@ -184,7 +184,7 @@ def test_a_kill_during_a_save_loses_nothing(out, before):
                 if b.name == before and ".mastiseg" not in b.parts
                 else replace(a, b)
             )
-            tab.post("save", outcome="accepted", seconds=5)
+            Tab(out).post("save", outcome="accepted", seconds=5)
         finally:
             os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
@@ -195,7 +195,7 @@ def test_a_kill_during_a_save_loses_nothing(out, before):
         again.post("save", outcome="accepted")
     assert float(row_of(out, "masseter_left")["volume_ml"]) == pytest.approx(volume_ml, rel=1e-4)
     assert (mask_of(out) == 2).sum() * 0.008 == pytest.approx(volume_ml)
-    assert (case_row(out)["revision"], float(case_row(out)["review_seconds"])) == ("1", 5)
+    assert (Store(out).record("flipped").revision, float(case_row(out)["review_seconds"])) == (1, 5)
 
 
 def test_a_moved_scan_gets_a_message_and_its_draft_waits(out, segmented, tmp_path):

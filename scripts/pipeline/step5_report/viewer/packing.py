@@ -21,7 +21,7 @@ from .view_volume import ViewVolume
 
 MAX_PACKED_BYTES = 2_800_000
 """The rest of a report takes up to 1.1 MB."""
-_QUALITIES = (80, 60, 35, 10)
+_QUALITIES = (80, 60, 35, 15, 1)
 
 
 def describe(view: ViewVolume, result: Segmentation) -> dict[str, Any]:
