@@ -127,6 +127,7 @@ def test_scroll_paint_undo_save_and_reload(page, served):
     drag(page, (x, y - 20), (x, y + 20))
     expect(shown).not_to_have_text(f"{before_ml:.1f}")
     painted = shown.inner_text()
+    page.keyboard.press("m")
     page.keyboard.press("Delete")
     expect(shown).to_have_text("\N{EN DASH}")
     assert not len(outline_of(seen(page), MUSCLES[0]))
