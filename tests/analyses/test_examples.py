@@ -3,6 +3,7 @@
 import csv
 import shlex
 
+import nibabel
 import numpy as np
 import pytest
 from doc_blocks import block
@@ -137,7 +138,8 @@ def test_two_scans_take_their_stored_masks(tmp_path, head, monkeypatch):
     monkeypatch.chdir(tmp_path)
     words, visits = shlex.split(block("change", "sh", 1))[1:], [visit(tmp_path, head, 0, number) for number in (0, 1)]
     for each, name in zip(visits, words[1:3], strict=True):
-        assert cli("measure", each["scan"].rename(name), each["mask"], "--output", "results", "--no-report") == 0
+        nibabel.save(nibabel.load(each["scan"]), name)
+        assert cli("measure", name, each["mask"], "--output", "results", "--no-report") == 0
     assert cli(*words, "--no-report") == 0
     [row] = select(tmp_path / "results/change/change.csv", muscle="masseter_left")
     found = (float(row["volume_before_ml"]), float(row["volume_after_ml"]))

@@ -10,7 +10,7 @@ from ...core.structures import Muscle
 from ...pipeline.step4_measure.shape import Shape
 from ...pipeline.step5_report.cut_planes import CutPlane, display_scale
 from ...pipeline.step5_report.plates import ColourBar, Panel, Pen, write_plate
-from ...pipeline.step5_report.views_3d import PIXEL_MM, surface_pictures
+from ...pipeline.step5_report.views_3d import PIXEL_MM, upright_pictures, upright_shapes
 from .comparison import Comparison
 
 _RAMP = np.array([(5, 48, 110), (60, 130, 200), (232, 232, 232), (225, 105, 70), (115, 0, 30)])
@@ -32,6 +32,7 @@ def draw_maps(comparison: Comparison, folder: Path) -> dict[str, str]:
     ticks = {f"{mm:+d}" if mm else "0": float(_place(mm, limit_mm)) for mm in (0, *marks_mm, *(-m for m in marks_mm))}
     bar = ColourBar("Shift of the surface, mm: inwards to outwards", list(map(tuple, _RAMP.tolist())), ticks)
     trees = {muscle: KDTree(each.later.vertices_mm) for muscle, each in surfaces.items()}
+    shapes = upright_shapes([each.shape for each in surfaces.values()], comparison.before.axes)
 
     def panels(shifts_mm: Mapping[Muscle, np.ndarray]) -> list[Panel]:
         def colouring(shape: Shape, points_mm: np.ndarray) -> np.ndarray:
@@ -39,10 +40,7 @@ def draw_maps(comparison: Comparison, folder: Path) -> dict[str, str]:
             places = _place(shifts_mm[shape.muscle][nearby].mean(axis=1), limit_mm)
             return np.column_stack([np.interp(places, np.linspace(0, 1, len(_RAMP)), channel) for channel in _RAMP.T])
 
-        shapes = [each.shape for each in surfaces.values()]
-        return [
-            Panel(picture, pixel_mm=PIXEL_MM) for picture in surface_pictures(shapes, comparison.before.axes, colouring)
-        ]
+        return [Panel(picture, pixel_mm=PIXEL_MM) for picture in upright_pictures(shapes, colouring)]
 
     return {name: write_plate(folder / name, panels(shifts), columns=4, bar=bar) for name, shifts in maps.items()}
 
