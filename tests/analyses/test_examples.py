@@ -34,8 +34,8 @@ def visit(folder, head, patient, number):
         inside = np.argwhere(mask == value)
         mask[tuple(inside[: round(number * share * len(inside))].T)] = 0
     affine, name = motion((number, 0, 2 * number), (patient, 5 * number, 0)) @ scan.grid.affine, f"P{patient}_T{number}"
-    gy = np.where(np.arange(40)[:, None, None] < 20, 30.0 + patient, 15.0) * np.ones((40, 4, 4))
-    dose_affine = np.array([[6.0, 0, 0, -117 + patient], [0, 90, 0, -135], [0, 0, 90, -135], [0, 0, 0, 1]])
+    gy = np.where(np.arange(40)[:, None, None] < 20, 30.0 + patient, 15.0) * np.ones((40, 27, 27))
+    dose_affine = np.array([[6.0, 0, 0, -117 + patient], [0, 10, 0, -135], [0, 0, 10, -135], [0, 0, 0, 1]])
     return {
         "case": name,
         "scan": save_nifti(folder / f"scans/{name}.nii", scan.voxels, affine),
@@ -97,11 +97,11 @@ def test_the_before_and_after_table(cohort, monkeypatch):
 
 def test_the_dose_table(cohort, monkeypatch):
     out = run_example("dose", 1, cohort, monkeypatch)
-    assert len(rows_of(out / "dose.csv")) == 40
+    assert [len(select(out / "dose.csv", reason=each)) for each in ("", "not among the contours")] == [40, 120]
     true = {}
     for patient, each in ((n // 2, each) for n, each in enumerate(cohort[1])):
         gy = true[each["case"]] = 30 + patient if each["side"] == "left" else 15
-        [row] = select(out / "dose.csv", case=each["case"], laterality="ipsilateral")
+        [row] = select(out / "dose.csv", case=each["case"], laterality="ipsilateral", reason="")
         assert (row["muscle"], row["stage"]) == (f"masseter_{each['side']}", "II")
         assert (float(row["mean_gy"]), float(row["d0_1cc_gy"])) == pytest.approx((gy, gy))
         assert row["over_mean_mark"] == ("yes" if gy > 22 else "no")

@@ -10,7 +10,7 @@ from ...core.errors import SettingError, naming
 from ...core.label_map import LabelMap
 from ...core.scan import Scan
 from ...core.segmentation import Checks
-from ...core.structures import Muscle, Side
+from ...core.structures import MUSCLES, Muscle, Side
 from .dose_grid import MAX_PLAUSIBLE_GY, Dose, read_dose
 from .dose_metrics import Metric, metrics_named
 from .histogram import MIN_COVERED_PERCENT, MuscleDose, muscle_doses, relative_differences
@@ -19,6 +19,7 @@ from .prescription import Prescription, prescription_of
 LATERALITIES = ("ipsilateral", "contralateral")
 MEAN_MARKS_GY = {"masseter": 22.0, "medial_pterygoid": 58.0}
 """Mean doses on the tumour's side above which trismus was more common (doi:10.1002/hed.25573)."""
+NOT_OUTLINED = "not among the contours"
 _V68_MARK = "V68 < 10 cm³"
 
 
@@ -27,6 +28,7 @@ class DoseOptions:
     metrics: list[Metric] = field(default_factory=metrics_named)
     prescription_gy: float | None = None
     fractions: int | None = None
+    sum_plans: bool = False
 
     def __post_init__(self) -> None:
         if self.prescription_gy is not None and not 0 < self.prescription_gy <= MAX_PLAUSIBLE_GY:
@@ -67,7 +69,7 @@ class CaseDose:
     def of(
         cls, contours: Contours, path: Path, options: DoseOptions, side: Side | None, reference: LabelMap | None = None
     ) -> "CaseDose":
-        dose, labels = read_dose(path), contours.labels.moved(contours.to_header)
+        dose, labels = read_dose(path, sum_plans=options.sum_plans), contours.labels.moved(contours.to_header)
         if contours.scan and contours.scan.frame_of_reference:
             labels = replace(labels, frame_of_reference=contours.scan.frame_of_reference)
         with naming(path):
@@ -86,11 +88,13 @@ class CaseDose:
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """One for each muscle that was outlined or looked for, those of the tumour's side first."""
-        muscles = sorted(
-            {*self.muscles, *self.contours.checks.verdicts}, key=lambda m: (m.side != (self.side or m.side), m.value)
-        )
-        return [self._row(muscle) for muscle in muscles]
+        """One for each muscle: those of the tumour's side first, and those that the contours know nothing of last."""
+        known = sorted(self._known, key=lambda muscle: (muscle.side != (self.side or muscle.side), muscle.value))
+        return [self._row(muscle) for muscle in (*known, *(each for each in MUSCLES if each not in known))]
+
+    @property
+    def _known(self) -> set[Muscle]:
+        return {*self.muscles, *self.contours.checks.verdicts}
 
     @property
     def differences(self) -> list[dict[str, Any]]:
@@ -116,7 +120,7 @@ class CaseDose:
         if not self.prescription.dose_gy and any(metric.level_unit == "%" for metric in self.metrics):
             notes.append("Volumes at a share of the prescription are left empty; give --prescription for them.")
         titles: dict[str, list[str]] = {}
-        for muscle in self.muscles:
+        for muscle in MUSCLES:
             if reason := self._reason(muscle):
                 titles.setdefault(reason, []).append(muscle.title)
         return notes + [f"{reason[0].upper()}{reason[1:]}: {', '.join(names)}." for reason, names in titles.items()]
@@ -125,7 +129,9 @@ class CaseDose:
         verdict, found = self.contours.checks.verdicts.get(muscle), self.muscles.get(muscle)
         if verdict and verdict.kind != "measured":
             return f"no figures for a muscle that is {verdict.kind} ({verdict.reason})"
-        if found is None or found.histogram is None:
+        if found is None:
+            return NOT_OUTLINED
+        if found.histogram is None:
             return f"no figures, because the dose grid covers under {MIN_COVERED_PERCENT}%"
         return "figures for the part that the dose grid covers" if found.covered_percent < 100 else ""
 
@@ -133,7 +139,7 @@ class CaseDose:
         found, planned = self.muscles.get(muscle), self.prescription
         histogram = found.histogram if found else None
         figures = {metric.column: histogram and metric.of(histogram, planned.dose_gy) for metric in self.metrics}
-        marked = self.side in (None, muscle.side)
+        marked = found is not None and self.side in (None, muscle.side)
         mark_gy = MEAN_MARKS_GY.get(muscle.kind) if marked else None
         compared = self.side and mark_gy and histogram and not planned.effective
         return {

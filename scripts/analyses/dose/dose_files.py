@@ -20,7 +20,6 @@ from ...io.read.names import case_name
 from ...io.read.scans import read_scan
 from ...pipeline.cohort.given import Case, add_dose_to_report, measure_given, record_of_export
 from ...pipeline.cohort.run import require_all_ok
-from ...pipeline.segmenter import placed_on
 from ...pipeline.step3_check.findings import WRONG_SIDE, on_the_wrong_side
 from ...pipeline.store.cases import Store
 from ...pipeline.store.corrections import checker
@@ -41,6 +40,14 @@ class DoseFiles:
     reference: Path | None = None
     scan: Path | None = None
     series: int | None = None
+    drawn_by: str | None = None
+
+    @property
+    def reference_drawn_by(self) -> str | None:
+        """A structure set that is its own reference is compared with its other outlines."""
+        if self.reference and self.reference.resolve() == self.contours.resolve():
+            return "mastiseg" if self.drawn_by == "clinic" else "clinic"
+        return None
 
 
 def write_dose(
@@ -60,21 +67,22 @@ def write_dose(
     record = read_record(files.contours.parent)
     record = record if record and record.ledger.part_of(files.contours.name) else None
     contours = _read_contours(files, record, accept_doubtful=accept_doubtful)
-    reference = read_labels(files.reference, scan=contours.scan) if files.reference else None
+    reference = files.reference and read_labels(files.reference, scan=contours.scan, drawn_by=files.reference_drawn_by)
     case = CaseDose.of(contours, files.dose, options, side, reference)
     name = files.contours.resolve().parent.name if record else case_name(files.scan or files.contours)
     for note in case.notes:
         logger.warning("%s", note)
     # A case's corrected mask is still that patient's. Any other change of content may be another patient.
     parts = (contours.labels.part(muscle) for muscle in contours.labels.boxes)
-    whose = record.scan.fingerprint if record else _digest(a for part, grid in parts for a in (part, grid.affine))
+    own = record and files.drawn_by != "clinic" and record.scan.fingerprint
+    whose = own or _digest(array for inside, grid in parts for array in (inside, grid.affine))
     subject = f"{whose} {_digest(part.dose_gy for part in case.dose.parts)}"
     with writing(output, "dose", subject, overwrite=overwrite) as folder:
         tables = {"dose": case.rows, "dose_differences": case.differences}
         write_tables(folder, {table: [{"case": name} | row for row in rows] for table, rows in tables.items()})
         write_histograms(case, name, folder)
         section = write_dose_page(case, name, folder) if report else None
-    if files.scan and section:
+    if files.scan and section and files.drawn_by != "clinic":  # The case holds the outlines that mastiseg drew.
         wanted = Options(formats=(), report=False, series=files.series, overwrite=overwrite)
         [outcome] = measure_given(files.scan, files.contours, output, wanted, accept_doubtful=accept_doubtful)
         if outcome.status == "refused":
@@ -88,14 +96,16 @@ def write_dose(
 def _read_contours(files: DoseFiles, record: Record | None, *, accept_doubtful: bool) -> Contours:
     """``record`` is that of the case whose file they are. Its verdicts hold while the file is untouched."""
     path, scan = files.contours, _scan_of(files, record)
-    labels, to_head = read_labels(path, scan=scan), None
+    labels, to_head = read_labels(path, scan=scan, drawn_by=files.drawn_by), None
     if record and files.scan and scan and not same_scan(scan_fingerprint(scan), record.scan.fingerprint):
         record = None
     with naming(path):
         if not labels.boxes:
             raise InputError("it outlines no muscle")
-        if record and record_of_export(path):
-            labels, checks = placed_on(scan, labels) if scan else labels, record.checks
+        if record and record_of_export(path) and files.drawn_by != "clinic":
+            folder, checks = path.resolve().parent, record.checks
+            if scan:  # Polygons hold a mask only to within a voxel here and there.
+                labels = Store(folder.parent).labels(folder.name, record, record.outlines, scan).only(labels.boxes)
             to_head = np.array(record.outlines.to_head) if scan and record.outlines.to_head else None
         elif scan:
             result = checker().check_given(scan, labels)

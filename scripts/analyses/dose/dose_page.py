@@ -5,7 +5,7 @@ from typing import Any
 
 from ...io.write.to_text import write_csv
 from ...pipeline.step5_report.pages import write_page
-from .case_dose import CaseDose
+from .case_dose import NOT_OUTLINED, CaseDose
 from .dose_figures import draw_isodoses, histogram_columns, plot_histograms
 
 
@@ -18,7 +18,7 @@ def write_histograms(case: CaseDose, name: str, folder: Path) -> None:
 def write_dose_page(case: CaseDose, name: str, folder: Path) -> dict[str, Any]:
     """Write dose.html and its figures, and return the same content for the case's report."""
     section = {
-        "rows": case.rows,
+        "rows": [row for row in case.rows if row["reason"] != NOT_OUTLINED],
         "metrics": case.metrics,
         "differences": case.differences,
         "notes": case.notes,

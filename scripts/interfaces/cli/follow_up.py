@@ -86,7 +86,9 @@ def dose(
     metrics: str | None = None,
     prescription: float | None = None,
     fractions: int | None = None,
+    sum_plans: bool = False,
     side: str | None = None,
+    drawn_by: str | None = None,
     reference: str | None = None,
     scan: str | None = None,
     series: int | None = None,
@@ -106,12 +108,14 @@ def dose(
       --metrics LIST        further figures, such as D0.1cc,D90,V35,V95%
       --prescription GY     in place of the plan's
       --fractions NUMBER    in place of the plan's
+      --sum-plans           your word that the doses of several plans, such as a boost, were all given
       --accept-doubtful     your word that the contours are right, whatever the checks doubt
       --no-report           no page or figures for each case
       --overwrite           replace the result for other contours or another dose in DIR
 
     For one set of contours:
       --side right|left     the tumour's side, for tables by ipsilateral and contralateral
+      --drawn-by WHO        clinic or mastiseg: whose outlines to take from a structure set that has both
       --reference CONTOURS  a second set, from which the relative dose differences are given
       --scan SCAN           also write the scan's report with the dose in it, and check the contours on it
       --series NUMBER       the DICOM series of that scan, in place of its best volume
@@ -128,9 +132,9 @@ def dose(
         from ...analyses.dose.dose_files import DoseFiles, write_dose
         from ...analyses.dose.dose_metrics import metrics_named
 
-    options = DoseOptions(metrics_named(metrics), prescription, fractions)
+    options = DoseOptions(metrics_named(metrics), prescription, fractions, sum_plans)
     if dose is None:
-        _refuse_for_a_cohort(side=side, reference=reference, scan=scan, series=series)
+        _refuse_for_a_cohort(side=side, drawn_by=drawn_by, reference=reference, scan=scan, series=series)
         cases, folder = _cohort(contours, output, weights, accept_doubtful, "a dose")
         faults = write_cohort_dose(cases, folder, options, report=report, overwrite=overwrite)
         logger.info("The results are in %s", folder / "dose.html")
@@ -140,7 +144,7 @@ def dose(
         raise SettingError("--weights is for a manifest; given contours are not segmented")
     extras = {name: Path(path) for name, path in (("reference", reference), ("scan", scan)) if path}
     files, folder = (
-        DoseFiles(contours=Path(contours), dose=Path(dose), series=series, **extras),
+        DoseFiles(contours=Path(contours), dose=Path(dose), series=series, drawn_by=drawn_by, **extras),
         Path(output or "output/dose"),
     )
     checks = write_dose(
