@@ -1,7 +1,7 @@
 """Running the review's server, for this machine only."""
 
-import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +43,6 @@ def review_server(folder: Path, port: int = 0) -> Iterator[ReviewServer]:
         limits = {"max_request_body_size": MAX_REQUEST_BYTES, "outbuf_overflow": _MAX_ANSWER_BYTES}
         server = TcpWSGIServer(app, host=HOST, port=port, threads=8, **limits)
         stack.callback(server.close)
-        threading.Thread(target=cases.prepare, daemon=True).start()
+        stack.enter_context(ThreadPoolExecutor(1)).submit(cases.prepare)
         root = f"http://{HOST}:{server.effective_port}/"
         yield ReviewServer(server, f"{root}?token={guard.token}", f"{root}?ticket={guard.ticket}")

@@ -81,8 +81,25 @@ const actions = {
 };
 /** @type {Record<string, string>} */
 const shortcuts = JSON.parse(document.body.dataset.shortcuts ?? "");
+// Neither a key that is held down nor a double click may sign off a case that nobody has seen.
+const DECISIONS = ["accept", "reject"];
 const REPEATABLE = ["undo", "redo", "smaller", "larger"];
 const onViewerKey = connectControls(viewer);
+
+/**
+ * A key as review.html spells it, such as `ctrl+shift+z`.
+ * @param {KeyboardEvent} event
+ */
+function chordOf({ key, shiftKey, ctrlKey, metaKey, altKey }) {
+  // On many keyboards a sign takes Shift or Alt to type.
+  const sign = /^[^a-z]$/i.test(key);
+  const held = [
+    (ctrlKey || metaKey) && !(sign && altKey) && "ctrl",
+    !sign && altKey && "alt",
+    !sign && shiftKey && "shift",
+  ];
+  return [...held.filter(Boolean), key.toLowerCase()].join("+");
+}
 
 /** @param {string} action */
 function act(action) {
@@ -91,22 +108,28 @@ function act(action) {
 }
 
 addEventListener("keydown", (event) => {
-  const { key, shiftKey, ctrlKey, metaKey, altKey, target } = event;
-  const command = (ctrlKey || metaKey) && !altKey;
-  const action =
-    shortcuts[(command ? "ctrl+" : "") + (shiftKey && /^[a-z]$/i.test(key) ? "shift+" : "") + key.toLowerCase()];
-  if (document.querySelector("dialog[open]") || (altKey && key.startsWith("Arrow"))) return;
+  const action = shortcuts[chordOf(event)];
+  const focused = /** @type {HTMLElement} */ (event.target);
+  if (document.querySelector("dialog[open]") || (focused.matches("[type=range]") && event.key.startsWith("Arrow")))
+    return;
   if (isTyping(event) && action !== "save") {
-    if (key !== "Escape" && (key !== "Enter" || shiftKey || event.isComposing)) return;
+    if (!["escape", "enter"].includes(chordOf(event)) || event.isComposing) return;
     event.preventDefault();
-    return /** @type {HTMLElement} */ (target).blur();
+    return focused.blur();
   }
   if (!action) return onViewerKey(event);
   event.preventDefault();
-  // A key that is held down must not sign off case after case.
   if (!event.repeat || REPEATABLE.includes(action)) act(action);
 });
-for (const button of findAll("[data-action]")) button.addEventListener("click", () => act(button.dataset.action ?? ""));
+for (const button of findAll("[data-action]")) {
+  const action = button.dataset.action ?? "";
+  button.addEventListener("click", (event) => (event.detail > 1 && DECISIONS.includes(action)) || act(action));
+}
+// What the mouse has used gives the keys back.
+addEventListener("click", ({ detail }) => {
+  const focused = /** @type {HTMLElement | null} */ (document.activeElement);
+  if (detail && focused?.matches("button, [type=range], [type=checkbox]")) focused.blur();
+});
 for (const field of /** @type {HTMLTextAreaElement[]} */ (findAll("textarea"))) {
   field.addEventListener("input", () => desk.change("note", { key: field.dataset.key, text: field.value }));
 }

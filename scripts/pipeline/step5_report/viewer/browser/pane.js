@@ -89,9 +89,13 @@ export class Pane {
     for (const [value, outline] of outlined ? this.#outlines : []) {
       const path = new Path2D();
       path.addPath(outline, new DOMMatrix([across, 0, 0, down, left, top]));
-      pen.strokeStyle = rgb(volume.muscle(value)?.colour ?? [255, 255, 255]);
-      pen.lineWidth = value === selected?.value ? 2.25 : 1.5;
-      pen.stroke(path);
+      const [colour, lineWidth] = [
+        volume.muscle(value)?.colour ?? [255, 255, 255],
+        value === selected?.value ? 2.25 : 1.6,
+      ];
+      // A dark edge sets any colour off from any grey.
+      Object.assign(pen, { strokeStyle: "#0006", lineWidth: lineWidth + 1.5 }).stroke(path);
+      Object.assign(pen, { strokeStyle: rgb(colour), lineWidth }).stroke(path);
     }
     drawGuides(pen, this, volume);
     tool?.draw(pen, this, volume);
