@@ -165,6 +165,10 @@ def test_one_slice_is_refused(tmp_path):
         ({"Manufacturer": "Planmeca", "RescaleType": "HU"}, False),
         ({"Manufacturer": "Imaging Sciences International"}, False),
         ({"Manufacturer": ""}, False),
+        ({"Manufacturer": "Philips", "SeriesDescription": "MonoE 40keV[HU]"}, False),
+        ({"Manufacturer": "SIEMENS", "ImageType": ["DERIVED", "PRIMARY", "AXIAL", "CT_SOM5 MIP"]}, False),
+        ({"Manufacturer": "SIEMENS", "SeriesDescription": "Hals_MIP_5mm"}, False),
+        ({"Manufacturer": "GE MEDICAL SYSTEMS", "MonoenergeticEnergyEquivalent": 50}, False),
     ],
 )
 def test_only_a_known_scanner_proves_true_hu(tmp_path, changes, known):

@@ -1,9 +1,9 @@
 import nrrd
 import numpy as np
 import pytest
-from pydicom.uid import RTStructureSetStorage, generate_uid
 
-from helpers import ct_slices, dataset, numbers, save_dicom, save_nifti, save_series
+from dicom_forms import square, structure_set
+from helpers import ct_slices, save_dicom, save_nifti, save_series
 from mastiseg import InputError, read_labels, read_scan
 
 SHAPE = (20, 20, 8)
@@ -16,25 +16,8 @@ def block(value, x):
     return values
 
 
-def square(low, high, z):
-    points = [(low, low, z), (high, low, z), (high, high, z), (low, high, z)]
-    return dataset(ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=4, ContourData=numbers(points))
-
-
-def structure_set(path, rois, frame):
-    return save_dicom(
-        path,
-        dataset(
-            SOPClassUID=RTStructureSetStorage,
-            SOPInstanceUID=generate_uid(),
-            Modality="RTSTRUCT",
-            ReferencedFrameOfReferenceSequence=[dataset(FrameOfReferenceUID=frame)],
-            StructureSetROISequence=[dataset(ROINumber=n, ROIName=name) for n, name in enumerate(rois, 1)],
-            ROIContourSequence=[
-                dataset(ReferencedROINumber=n, ContourSequence=each) for n, each in enumerate(rois.values(), 1)
-            ],
-        ),
-    )
+def saved_set(path, rois, frame):
+    return save_dicom(path, structure_set(rois, frame))
 
 
 @pytest.fixture
@@ -54,7 +37,7 @@ def test_rtstruct_with_a_hole_an_island_and_a_skipped_stretch(tmp_path, series):
     expected[2:10, 2:10, 0] = expected[12:14, 12:14, 0] = expected[2:4, 2:4, 1] = 2
     expected[4:6, 4:6, 0] = 0
     expected[15:18, 15:18, [1, 2, 6, 7]] = 7
-    path = structure_set(tmp_path / "rs.dcm", rois, series[1])
+    path = saved_set(tmp_path / "rs.dcm", rois, series[1])
     assert (read_labels(path, scan=series[0]).values == expected).all()
     assert list(read_labels(path).volumes_ml.values()) == pytest.approx([68 * 0.002, 36 * 0.002])
 
@@ -68,7 +51,7 @@ def test_rtstruct_with_a_hole_an_island_and_a_skipped_stretch(tmp_path, series):
     ],
 )
 def test_rtstructs_that_are_refused(tmp_path, series, names, frame, message):
-    path = structure_set(tmp_path / "rs.dcm", {name: [square(1, 5, 0)] for name in names}, frame or series[1])
+    path = saved_set(tmp_path / "rs.dcm", {name: [square(1, 5, 0)] for name in names}, frame or series[1])
     with pytest.raises(InputError, match=f"rs.dcm.*{message}"):
         read_labels(path, scan=series[0])
 

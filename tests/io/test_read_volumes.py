@@ -169,3 +169,34 @@ def test_truncated_and_foreign_files_are_refused(tmp_path, name):
 def test_what_is_not_one_volume_is_refused(tmp_path, shape, message):
     with pytest.raises(InputError, match=message):
         read_scan(save_nifti(tmp_path / "a.nii", np.zeros(shape, np.int16), np.eye(4)))
+
+
+def test_a_vox_offset_of_zero(tmp_path):
+    content = bytearray(save_nifti(tmp_path / "a.nii", SMALL, OBLIQUE).read_bytes())
+    content[108:112] = bytes(4)
+    (tmp_path / "a.nii").write_bytes(content)
+    assert np.array_equal(read_scan(tmp_path / "a.nii").voxels, SMALL)
+
+
+@pytest.mark.parametrize("encoding", ["bzip2", "gzip", "ascii"])
+def test_nrrd_encodings(tmp_path, encoding):
+    voxels = np.zeros((64, 64, 64) if encoding == "bzip2" else (5, 6, 7), ">i2")  # It packs better than Deflate can.
+    voxels[1, 2, 3] = 7
+    nrrd.write(str(tmp_path / "a.nrrd"), voxels, {"space": "RAS", "space directions": np.eye(3), "encoding": encoding})
+    assert np.array_equal(read_scan(tmp_path / "a.nrrd").voxels, voxels)
+
+
+def test_packed_voxels_are_not_unpacked_beyond_the_header(tmp_path):
+    header = claiming(tmp_path / "a.nrrd", 4).read_bytes().replace(b"raw\n\nxx", b"gzip\n\n")
+    (tmp_path / "a.nrrd").write_bytes(header + gzip.compress(bytes(1 << 20)))
+    with pytest.raises(InputError, match="more voxels than its header claims"):
+        read_scan(tmp_path / "a.nrrd")
+
+
+@pytest.mark.parametrize("word", ["true", "TRUE", "1"])
+def test_metaimage_spellings_of_true(tmp_path, word):
+    voxels = np.zeros((20, 21, 22), np.int16)
+    voxels[1, 2, 3] = 7
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(voxels.T), path := tmp_path / "a.mha", True)
+    path.write_bytes(path.read_bytes().replace(b"CompressedData = True", f"CompressedData = {word}".encode()))
+    assert np.array_equal(read_scan(path).voxels, voxels)

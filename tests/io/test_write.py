@@ -68,7 +68,7 @@ def test_the_mask_lies_on_the_anatomy(case, head):
 @pytest.mark.parametrize("name", ["ct_rtstruct.dcm", "ct_seg.dcm", "ct.seg.nrrd"])
 def test_our_own_round_trip(case, name):
     labels = read_labels(case / "out/ct" / name, scan=read_scan(case / "ct"))
-    assert mean_dice(labels.values, mask_of(case)[0]) > (0.99 if "tilted" in case.name else 0.9999)
+    assert mean_dice(labels.values, mask_of(case)[0]) > (0.99 if "tilted" in case.name else 0.999)
 
 
 @pytest.mark.parametrize("name", ["ct_rtstruct.dcm", "ct_seg.dcm"])

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import sys
 from pathlib import Path
 from typing import IO, Any
 
@@ -69,14 +70,14 @@ def _read(path: Path) -> tuple[np.ndarray, Grid, dict[str, Any]]:
 
 def _voxels(header: dict[str, Any], stream: IO[bytes], count: int) -> np.ndarray:
     """pynrrd would unpack without a limit, so it is only asked for their type."""
-    one = {"dimension": 1, "sizes": np.ones(1, int), "encoding": "raw"}
-    dtype = nrrd.read_data(
-        {key: header[key] for key in {"type", "endian"} & set(header)} | one, io.BytesIO(bytes(8))
-    ).dtype
+    written_out = header["encoding"].lower() in ("ascii", "text", "txt")
+    one = {"type": header["type"], "dimension": 1, "sizes": np.ones(1, int), "encoding": "raw"}
+    one |= {"endian": sys.byteorder} if written_out else {key: header[key] for key in {"endian"} & set(header)}
+    dtype = nrrd.read_data(one, io.BytesIO(bytes(8))).dtype
     for _ in range(header.get("line skip", header.get("lineskip", 0))):
         if not stream.readline():
             break
-    if header["encoding"].lower() in ("ascii", "text", "txt"):
+    if written_out:
         return np.fromfile(stream, dtype, sep=" ")
     if (packing := _PACKINGS.get(header["encoding"].lower())) is None:
         raise InputError("its encoding is not raw, text, gzip or bzip2; save it again in one of these")

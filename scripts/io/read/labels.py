@@ -143,7 +143,7 @@ def _from_muscle_files(files: list[Path], scan: Scan | None) -> LabelMap:
         raise InputError(
             "none of its files is named as a muscle with its side, as in Masseter_L; name the mask's own file"
         )
-    grid, parts = scan and scan.grid, {}
+    grid, parts = scan.grid if scan else None, {}
     for muscle, file in matched.items():
         with reading(file):
             stored = read_volume(file)

@@ -80,10 +80,10 @@ def _new_set(series: Series) -> Dataset:
 
 def _copy_of(path: Path, series: Series) -> Dataset:
     with reading(path):
-        sets = [file.header for file in read_files(path) if code(file.header, "Modality") == "RTSTRUCT"]
+        sets = [file for file in read_files(path) if code(file.header, "Modality") == "RTSTRUCT" and not file.cut_short]
     if len(sets) != 1:
-        raise InputError(f"{path} holds {len(sets)} structure sets, and one is needed to add to")
-    dataset = sets[0]
+        raise InputError(f"{path} holds {len(sets)} whole structure sets, and one is needed to add to")
+    dataset = sets[0].header
     references = items(
         dataset, "ReferencedFrameOfReferenceSequence", "RTReferencedStudySequence", "RTReferencedSeriesSequence"
     )

@@ -6,7 +6,7 @@ from pydicom.dataset import Dataset
 from .elements import code, number, whole
 
 _SAMPLED_SLICES = 7
-_SURELY_THE_OTHER_SIGN = 0.9
+_SURELY_THE_OTHER_SIGN = 0.98
 _SURELY_MORE_BITS = 0.15
 _END_OF_RANGE = 0.1
 
@@ -23,7 +23,7 @@ def as_meant(slices: np.ndarray, header: Dataset) -> np.ndarray:
         return slices
     sample = _sample(slices)
     other = sample.view(f"{'u' if sample.dtype.kind == 'i' else 'i'}{sample.itemsize}")
-    best = other if _share_smoother(other, sample) > _SURELY_THE_OTHER_SIGN else sample
+    best = other if _share_smoother(other, sample, times=4) > _SURELY_THE_OTHER_SIGN else sample
     declared = as_declared(sample, header)
     if _share_smoother(best, declared) > _SURELY_MORE_BITS:
         return slices.view(best.dtype)
@@ -58,12 +58,12 @@ def _sample(slices: np.ndarray) -> np.ndarray:
     return slices[np.linspace(0, len(slices) - 1, _SAMPLED_SLICES + 2).astype(int)[1:-1], ::4]
 
 
-def _share_smoother(one: np.ndarray, other: np.ndarray) -> float:
-    """Of the steps between neighbours on which two readings disagree, the share that the first makes smaller."""
+def _share_smoother(one: np.ndarray, other: np.ndarray, times: int = 1) -> float:
+    """Of the steps between neighbours on which two readings differ, the share that is this much less in the first."""
     if np.array_equal(one, other):
         return 0.0
     first, second = (np.abs(np.diff(each.astype(np.int64))) for each in (one, other))
-    return np.count_nonzero(first < second) / max(np.count_nonzero(first != second), 1)
+    return float(np.mean((times * first < second)[first != second])) if (first != second).any() else 0.0
 
 
 def _is_among(values: np.ndarray, ends: np.ndarray) -> np.ndarray:

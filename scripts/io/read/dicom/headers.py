@@ -40,6 +40,8 @@ class DicomFile:
     """The UID of its transfer syntax."""
     pixels_at: int
     """Where in ``member`` the header ends."""
+    cut_short: bool
+    """Whether it ends in the middle of an element before that."""
 
 
 class _Guarded:
@@ -48,12 +50,15 @@ class _Guarded:
     def __init__(self, stream: IO[bytes]) -> None:
         self.seek, self.tell, self._read = stream.seek, stream.tell, stream.read
         self._reads = self._bytes = self._empty = 0
+        self.cut_short = False
 
     def read(self, size: int) -> bytes:
         self._reads, self._bytes = self._reads + 1, self._bytes + size
         if self._reads > _MAX_READS or self._bytes > MAX_HEADER_BYTES or self._empty > _MAX_EMPTY_ELEMENTS:
+            self.cut_short |= self._empty <= _MAX_EMPTY_ELEMENTS  # Some files are padded with zeros.
             return b""
         data = self._read(size)
+        self.cut_short |= len(data) < size and size > len(_EMPTY_ELEMENT)
         self._empty = self._empty + 1 if data == _EMPTY_ELEMENT else 0
         return data
 
@@ -77,15 +82,15 @@ def read_header(member: Member) -> DicomFile | None:
         if (start := dicom_start(stream.read(_PREAMBLE_BYTES))) is None:
             return None
         stream.seek(start)
-        meta = _parse(stream, ExplicitVRLittleEndian, lambda tag, *_: tag.group > 2)
+        meta = _parse(_Guarded(stream), ExplicitVRLittleEndian, lambda tag, *_: tag.group > 2)
         syntax = code(meta, "TransferSyntaxUID") or ImplicitVRLittleEndian
         body: IO[bytes] = stream
         if syntax == DeflatedExplicitVRLittleEndian:
             member = _inflating(member, stream.tell())
             body = member.open()
-        header = _parse(body, syntax, lambda tag, *_: tag in PIXEL_TAGS)
+        header = _parse(guarded := _Guarded(body), syntax, lambda tag, *_: tag in PIXEL_TAGS)
         if any(tag.group for tag in header.keys()):  # noqa: SIM118 (iterating would convert every element)
-            return DicomFile(member, header, syntax, body.tell())
+            return DicomFile(member, header, syntax, body.tell(), guarded.cut_short)
     return None
 
 
@@ -96,10 +101,9 @@ def dicom_start(opening: bytes) -> int | None:
     return 0 if opening[:2] in (b"\x02\0", b"\x08\0") else None
 
 
-def _parse(stream: IO[bytes], syntax: str, stop: Any) -> Dataset:
+def _parse(stream: Any, syntax: str, stop: Any) -> Dataset:
     """pydicom finds out by itself whether the types are implicit, whatever it is told."""
-    guarded: Any = _Guarded(stream)
-    return read_dataset(guarded, syntax == ImplicitVRLittleEndian, syntax != ExplicitVRBigEndian, stop_when=stop)
+    return read_dataset(stream, syntax == ImplicitVRLittleEndian, syntax != ExplicitVRBigEndian, stop_when=stop)
 
 
 def _inflating(member: Member, start: int) -> Member:

@@ -22,7 +22,7 @@ NO_MUSCLE_NAMES = "none of its structures is named as a muscle with its side, as
 def read_contours(path: Path, scan: Scan | None, drawn_by: str | None) -> LabelMap:
     files = [file for file in read_files(path) if code(file.header, "Modality") in STRUCTURE_MODALITIES]
     if not files:
-        raise InputError("it holds no label volume, RTSTRUCT or DICOM SEG")
+        raise InputError("it holds no label volume, and no RTSTRUCT or DICOM SEG that is whole and readable")
     sets = []
     for file in files:
         structures = [

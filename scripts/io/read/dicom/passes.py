@@ -7,6 +7,7 @@ with different pixel sizes, which belong together.
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from .stacks import Stack
 
 _MAX_OVERLAP_MM = 15.0
 """Blocks that share more than this, or most of their slices, are different passes."""
+_MAX_PASSES = 3
 _MAX_KINDS = 64
 """Frames of yet more sizes or directions than this are no volume, but views such as a rotating projection."""
 
@@ -48,22 +50,34 @@ def _order(frame: Frame) -> tuple[float, ...]:
     header = frame.header
     acquisition, instance = whole(header, "AcquisitionNumber"), whole(header, "InstanceNumber")
     seconds = acquisition_seconds(header)
-    return acquisition, seconds if seconds > 0 else 0, instance, frame.number, frame.origin_mm @ frame.normal
+    return acquisition, seconds if seconds > 0 else 0, instance, frame.number, round(frame.origin_mm @ frame.normal, 2)
+
+
+def _in_order(frames: list[Frame]) -> list[Frame]:
+    """If the frames' numbers start anew in each pass, a number's second position belongs to the second pass."""
+    orders = {frame: _order(frame) for frame in frames}
+    positions = defaultdict(set)
+    for *number, position in orders.values():
+        positions[tuple(number)].add(position)
+    if len(positions) < max(len(frames) / _MAX_PASSES, 2 * MIN_SLICES) or not whole(frames[0].header, "InstanceNumber"):
+        return sorted(frames, key=orders.__getitem__)
+    rounds = {frame: sorted(positions[order[:-1]]).index(order[-1]) for frame, order in orders.items()}
+    return sorted(frames, key=lambda frame: (rounds[frame], orders[frame]))
 
 
 def _blocks(frames: list[Frame]) -> list[Stack]:
     """The stretches in which the table moved one way or, if the frames' numbers are no guide, the acquisitions."""
-    frames = sorted(frames, key=_order)
-    runs, direction = [frames[:1]], 0.0
-    for frame, step in zip(
-        frames[1:], np.diff([each.origin_mm for each in frames], axis=0) @ frames[0].normal, strict=True
-    ):
-        if abs(step) > SAME_SLICE_MM and step * direction < 0:
-            runs.append([])
-            direction = 0.0
-        elif abs(step) > SAME_SLICE_MM:
-            direction = step
-        runs[-1].append(frame)
+    frames = _in_order(frames)
+    steps = np.diff([frame.origin_mm for frame in frames], axis=0) @ frames[0].normal
+    starts, moves = [0], list[float]()
+    for index in np.flatnonzero(np.abs(steps) > SAME_SLICE_MM).tolist():
+        if moves and moves[-1] * steps[index] < 0:
+            # The slice at which the table turned begins the way back if it came out of step.
+            starts.append(index if len(moves) > 1 and not 0.75 < moves[-1] / moves[-2] < 1.25 else index + 1)
+            moves = []
+        else:
+            moves.append(steps[index])
+    runs = [frames[start:stop] for start, stop in pairwise([*starts, len(frames)])]
     if len(frames) < 2 * MIN_SLICES * len(runs):
         acquisitions = defaultdict(list)
         for frame in frames:

@@ -45,6 +45,8 @@ class Structure:
 
 def read_structures(file: DicomFile) -> list[Structure]:
     """Every structure in order, but for those that a SEG calls lesions."""
+    if file.cut_short:
+        raise InputError("its structures are cut short; copy or export it again")
     return structures_of_set(file.header) if code(file.header, "Modality") == "RTSTRUCT" else list(_segments(file))
 
 
