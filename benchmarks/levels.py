@@ -161,6 +161,10 @@ def slab(result: Segmentation, level: Level, tilt: float) -> Scan:
     axes = result.landmarks.axes @ Rotation.from_euler("x", tilt, degrees=True).as_matrix()
     sections = [section_at(result, muscle, level) for muscle in PUBLISHED[level]]
     middle = np.mean([each.grid.to_patient(np.argwhere(each.share > 0.5)).mean(axis=0) for each in sections], axis=0)
+    if level == ORBITAL_ROOF:  # The temporalis is so long that such a slab would cut its section, or miss the roof.
+        roofs = [result.landmarks.points_mm[name] for name in ("roof_right", "roof_left")]
+        needed = np.vstack([*roofs, *(ring for each in sections for ring in each.outlines_mm)])
+        middle += ((needed - middle) @ axes[:, 2]).min() * axes[:, 2]
     fine = Grid((220, 250, 150), affine_from(axes, middle - axes @ [110, 140, 9.5]))
     voxels = (
         resample(result.scan.intensities(), result.scan.grid, fine, fill=-1000).reshape(220, 250, 30, 5).mean(axis=3)

@@ -10,7 +10,7 @@ from .errors import InputError
 from .geometry import affine_from, fit_pose, transform
 from .landmark_table import FRANKFORT, LANDMARKS, TYPICAL_MM, on_the_mandible
 
-_SKULL_VOTES, _MOVING_VOTES, _POSE_VOTES = 20, 4, 1
+_SKULL_VOTES, _MOVING_VOTES, _POSE_VOTES = 20, 1, 1
 """How much each point counts in a fit. The mandible moves, so it says less about the rest of the skull."""
 _MIN_SPREAD_MM = 10.0
 

@@ -15,8 +15,11 @@ from ...core.filters import blur
 from ...core.geometry import Grid, affine_from
 from ...core.scan import Scan
 from ...core.structures import MUSCLES
-from ...io.read.datasets import find_cases
+from ...io.read.datasets import AVERAGE_LANDMARKS, find_cases
+from ...io.write.to_markups import write_markups
 from ...io.write.to_nifti import write_mask, write_scan
+from ...pipeline.segmenter import Segmenter
+from ...pipeline.step1_locate.crop import crop_to_jaws
 from ...pipeline.step1_locate.intensity import AIR_HU
 from ..registration.deformable import elastix, register, warp, warped
 from .heads import Head, read_head
@@ -31,8 +34,8 @@ _ROUNDING_HU = 8
 
 
 def make_average_head(dataset: Path, output: Path) -> None:
-    """Write the average of a dataset's training heads, and its labels, into a folder."""
-    paths = [output / AVERAGE_HEAD.name, output / AVERAGE_LABELS.name]
+    """Write the average of a dataset's training heads, its labels and the landmarks that the model finds on it into a folder."""
+    paths = [output / AVERAGE_HEAD.name, output / AVERAGE_LABELS.name, output / AVERAGE_LANDMARKS.name]
     if any(path.exists() for path in paths):
         raise OutputError(f"{output} holds an average head already; choose another folder")
     elastix()
@@ -64,6 +67,7 @@ def make_average_head(dataset: Path, output: Path) -> None:
     with atomic(paths[0]) as partial:  # It ships with the package, so size matters more than speed.
         partial.write_bytes(gzip.compress(gzip.decompress(paths[0].read_bytes()), mtime=0))
     write_mask(paths[1], labels, scan)
+    write_markups(paths[2], crop_to_jaws(scan, Segmenter().model).landmarks.points_mm)
 
 
 def _guide(head: Head) -> np.ndarray:

@@ -17,13 +17,14 @@ from .skull import skull_volume
 MAX_MISFIT_MM = 15.0
 MAX_MISFIT_ON_MANDIBLE_MM = 45.0
 """How far a landmark may lie from where the others put it, in a head of average size."""
-MAX_GIVEN_MISPLACEMENT_MM = 55.0
+MAX_GIVEN_MISPLACEMENT_MM = 45.0
 
 _LAST_LOOKS_MM = ((1.5, 1.5, -1.5), (-1.5, -1.5, 1.5))
 """The answer is the mean of patches about these offsets, which lie differently on the network's cells."""
 _MAX_DISAGREEMENT_MM = 5.0
 _OPEN_MOUTH_MM = (0.0, -15.0, -17.0)
 """Where menton is looked for next, from its place in a closed mouth."""
+_CLEARANCE_MM = 2.5
 _TISSUE_ABOVE_HU = -400.0
 _TYPICAL_MM = np.array(list(TYPICAL_MM.values()))
 
@@ -43,7 +44,7 @@ def find_landmarks(scan: Scan, to_head: np.ndarray, model: RunnableModel) -> Lan
     (one_mm, one_logits), (other_mm, other_logits) = looks
     places_mm = (one_mm + other_mm) / 2
     shown = (one_logits + other_logits > 0) & (np.linalg.norm(one_mm - other_mm, axis=1) < _MAX_DISAGREEMENT_MM)
-    shown &= _in_tissue(volume, grid, places_mm)
+    shown &= [_is_scanned(image_hu, grid, place) for place in places_mm]
     misfits_mm = np.linalg.norm(
         transform(skull_pose(_named(places_mm, shown), to_head), places_mm) - _TYPICAL_MM, axis=1
     )
@@ -99,8 +100,11 @@ def _in_array(grid: Grid, places_mm: np.ndarray) -> np.ndarray:
     return np.asarray(((indices >= 0) & (indices < grid.shape)).all(axis=1))
 
 
-def _in_tissue(volume: torch.Tensor, grid: Grid, places_mm: np.ndarray) -> np.ndarray:
-    """Whether each place lies in the scan, and in or beside something other than air or padding."""
-    around = grid.to_index(places_mm).round()[:, None] + np.indices((3, 3, 3)).reshape(3, -1).T - 1
-    values = Sampler(torch.from_numpy(around.T).float(), grid.shape).linear(volume, fill=AIR_HU).numpy()
-    return _in_array(grid, places_mm) & (values.max(axis=0) > _TISSUE_ABOVE_HU)
+def _is_scanned(image_hu: np.ndarray, grid: Grid, place_mm: np.ndarray) -> bool:
+    """Whether a place lies in or beside tissue, and clear of the scan's end, where a cut bone can look like a tip."""
+    if not _in_array(grid, probes_mm := place_mm + _CLEARANCE_MM * np.vstack([grid.axes.T, -grid.axes.T])).all():
+        return False
+    probes = grid.to_index(probes_mm).round().astype(int)
+    # Padding runs right through a scan along one of its axes, which the air in an ear or a sinus does not.
+    lines = (line for x, y, z in probes for line in (image_hu[:, y, z], image_hu[x, :, z], image_hu[x, y]))
+    return image_hu[tuple(probes.T)].max() > _TISSUE_ABOVE_HU and all(np.ptp(line) > 1 for line in lines)
