@@ -34,7 +34,7 @@ _ROUNDING_HU = 8
 
 
 def make_average_head(dataset: Path, output: Path) -> None:
-    """Write the average of a dataset's training heads, its labels and the landmarks that the model finds on it into a folder."""
+    """Write the average of a dataset's training heads, its labels, and the landmarks that the model finds on it."""
     paths = [output / AVERAGE_HEAD.name, output / AVERAGE_LABELS.name, output / AVERAGE_LANDMARKS.name]
     if any(path.exists() for path in paths):
         raise OutputError(f"{output} holds an average head already; choose another folder")
