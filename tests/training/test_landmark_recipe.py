@@ -1,13 +1,19 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
 
+from helpers import cli
 from mastiseg import InputError
 from mastiseg.core.geometry import Grid, affine_from
 from mastiseg.core.landmark_table import LANDMARKS
+from mastiseg.io.write.to_markups import write_markups
+from mastiseg.networks.checkpoint import load_model
 from mastiseg.training.data.dataset import PreparedCase
 from mastiseg.training.data.prepare import Volume
 from mastiseg.training.landmark_recipe import RandEndNearLandmarkd, RandLandmarkPatchd, with_landmarks
+from mastiseg.training.simulate.copies import deformed_landmarks
 
 
 def patch_of(name, seed):
@@ -47,3 +53,12 @@ def test_a_landmark_beyond_the_scans_end_counts_as_not_shown():
 def test_a_dataset_without_landmarks_is_told_where_they_go():
     with pytest.raises(InputError, match="dataset's folder landmarks"):
         with_landmarks([{"image": "a.nii", "label": "b.nii"}])
+
+
+def test_fine_tuning_on_a_users_landmarks_changes_only_the_landmarker(dataset, tmp_path):
+    folder = shutil.copytree(dataset, tmp_path / "dataset")
+    write_markups(folder / "landmarks/p2.mrk.json", deformed_landmarks(seed=2))
+    words = ("--recipe", "landmarks", "--finetune", "--epochs", 1, "--epoch-length", 2)
+    assert cli("train", folder, "--output", tmp_path / "run", *words) == 0
+    ours, shipped = load_model(tmp_path / "run").state_dict(), load_model().state_dict()
+    assert {key.partition(".")[0] for key in ours if not torch.equal(ours[key], shipped[key])} == {"landmarker"}

@@ -1,6 +1,5 @@
 """Reading landmarks: a 3D Slicer markups file, a landmarks.csv, or a JSON object of LPS points by name."""
 
-import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from ...core.geometry import LPS_TO_RAS, transform
 from ...core.landmark_table import LANDMARKS
 from ...core.landmarks import Points
 from ...core.scan import Scan
+from .from_csv import TABLE_SUFFIXES, read_table
 from .from_json import read_json
 
 _Named = Iterator[tuple[object, Any]]
@@ -32,7 +32,9 @@ def read_landmarks(path: Path, *, scan: Scan | None = None, case: str | None = N
     to_ours = LPS_TO_RAS if scan is None else np.linalg.solve(scan.to_header, LPS_TO_RAS)
     points: dict[str, np.ndarray] = {}
     with naming(path):
-        for label, place in _in_table(path, case) if path.suffix.lower() == ".csv" else _in_json(read_json(path)):
+        for label, place in (
+            _in_table(path, case) if path.suffix.lower() in TABLE_SUFFIXES else _in_json(read_json(path))
+        ):
             name = _landmark_named(label)
             if place is None:
                 continue
@@ -53,7 +55,7 @@ def _landmark_named(label: object) -> str:
 
 def _three_numbers(place: Any, name: str) -> np.ndarray:
     try:
-        point = np.array([float(str(each).replace(",", ".")) for each in place] if isinstance(place, list) else [])
+        point = np.array([float(str(each)) for each in place] if isinstance(place, list) else [])
     except ValueError:
         point = np.array([])
     if point.shape != (3,) or not np.isfinite(point).all():
@@ -86,13 +88,9 @@ def _in_point_list(markup: dict[str, Any]) -> _Named:
 
 
 def _in_table(path: Path, case: str | None) -> _Named:
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise InputError("it cannot be read as a table in UTF-8") from error
-    rows = list(csv.DictReader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count), restval=""))
-    if not rows or not {"landmark", *_COORDINATES} <= rows[0].keys():
-        raise InputError(f"it needs the columns landmark, {', '.join(_COORDINATES)}")
+    rows = list(read_table(path, "landmark", ("case", *_COORDINATES)).values())
+    if not rows or not set(_COORDINATES) <= rows[0].keys():
+        raise InputError(f"it needs rows with the columns landmark, {', '.join(_COORDINATES)}")
     if case is not None and "case" in rows[0]:
         rows = [row for row in rows if row["case"].removeprefix("'") == case]
         if not rows:

@@ -12,7 +12,7 @@ from ...core.scan import Scan
 from ...networks.inference import RunnableModel
 from ...networks.model import FINDER_UNIT_MM
 from .intensity import AIR_HU, IntensityScale, estimate_intensity_scale
-from .pose import CHILD_SIZE, head_size, rotation_degrees
+from .pose import CHILD_SIZE, axes_advice, head_size, rotation_degrees
 
 MIN_NEAR_VOXELS = 55
 SURE_NEAR_ML = 120.0
@@ -63,7 +63,8 @@ def find_jaws(scan: Scan, model: RunnableModel) -> Jaws:
             jaws = lying if _beats(lying, jaws, 1.5) else jaws
         for axes, fault in _WRONG_HEADERS.items():
             if _beats(_search(np.flip(image, axes), grid, model), jaws, 1.5):
-                raise NoJawsError(f"its header puts the head {fault}, so left and right cannot be trusted either")
+                doubt = f"its header puts the head {fault}, so left and right cannot be trusted either"
+                raise NoJawsError(f"{doubt}; {axes_advice(scan, axes)}")
     if jaws is None and np.median(extent_mm) < SMALL_FIELD_MM:
         raise NoJawsError(f"its field of view of {size} mm is too small: it shows too little of the jaws to find them")
     if jaws is None:

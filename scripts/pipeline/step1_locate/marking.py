@@ -24,6 +24,8 @@ _LAST_LOOKS_MM = ((1.5, 1.5, -1.5), (-1.5, -1.5, 1.5))
 _MAX_DISAGREEMENT_MM = 5.0
 _OPEN_MOUTH_MM = (0.0, -15.0, -17.0)
 """Where menton is looked for next, from its place in a closed mouth."""
+_VAGUE_AXES = {"roof": (1, 1, 0), "nasion": (0, 0, 1)}
+"""Along these the bone has no sharp feature, so a point is taken halfway to where the other landmarks put it."""
 _CLEARANCE_MM = 2.5
 _TISSUE_ABOVE_HU = -400.0
 _TYPICAL_MM = np.array(list(TYPICAL_MM.values()))
@@ -45,10 +47,12 @@ def find_landmarks(scan: Scan, to_head: np.ndarray, model: RunnableModel) -> Lan
     places_mm = (one_mm + other_mm) / 2
     shown = (one_logits + other_logits > 0) & (np.linalg.norm(one_mm - other_mm, axis=1) < _MAX_DISAGREEMENT_MM)
     shown &= [_is_scanned(image_hu, grid, place) for place in places_mm]
-    misfits_mm = np.linalg.norm(
-        transform(skull_pose(_named(places_mm, shown), to_head), places_mm) - _TYPICAL_MM, axis=1
-    )
-    shown &= misfits_mm < [MAX_MISFIT_ON_MANDIBLE_MM if on_the_mandible(name) else MAX_MISFIT_MM for name in LANDMARKS]
+    pose = skull_pose(_named(places_mm, shown), to_head)
+    misfits_mm = transform(pose, places_mm) - _TYPICAL_MM
+    limits_mm = [MAX_MISFIT_ON_MANDIBLE_MM if on_the_mandible(name) else MAX_MISFIT_MM for name in LANDMARKS]
+    shown &= np.linalg.norm(misfits_mm, axis=1) < limits_mm
+    vague = np.array([_VAGUE_AXES.get(kind_of(name), (0, 0, 0)) for name in LANDMARKS])
+    places_mm -= (vague * misfits_mm / 2) @ np.linalg.inv(pose[:3, :3]).T
     return Landmarks.of(_named(places_mm, shown), to_head)
 
 
