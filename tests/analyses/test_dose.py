@@ -75,7 +75,7 @@ def test_named_metrics_and_the_marks_of_the_tumours_side(tmp_path, mask):
 )
 def test_a_bad_option_is_named(tmp_path, mask, capsys, words):
     assert cli("dose", mask, mask, "--output", tmp_path, *words) == 2
-    assert words[0] in capsys.readouterr().err
+    assert words[0].lstrip("-") in capsys.readouterr().err
 
 
 def test_the_page_names_the_plan_and_draws_its_isodose_lines(tmp_path, mask):

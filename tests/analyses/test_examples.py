@@ -47,6 +47,7 @@ def visit(folder, head, patient, number):
         "side": side,
         "age": 20 + patient + number,
         "stage": "II",
+        "prescription_gy": f"6{patient},5",
         "volumes_ml": {
             each: np.count_nonzero(mask == value) * scan.grid.voxel_ml for each, value in (("right", 1), ("left", 2))
         },
@@ -117,7 +118,9 @@ def test_three_visits_and_bad_cases_that_stop_nothing(tmp_path, head, capsys):
     rows = [visit(tmp_path, head, patient, number) for patient, number in ((0, 2), (0, 0), (0, 1), (1, 0), (1, 1))]
     rows[4]["scan"].write_bytes(b"no scan")
     rows[2]["dose"].unlink()
-    manifest = write_manifest(tmp_path / "m.csv", rows, ["case", "scan", "mask", "dose", "patient", "visit"])
+    manifest = write_manifest(
+        tmp_path / "m.csv", rows, ["case", "scan", "mask", "dose", "patient", "visit", "prescription_gy"]
+    )
     out = tmp_path / "out"
     assert cli("change", manifest, "--output", out, "--no-report") == 1
     assert [row["interval"] for row in select(out / "change.csv", muscle="masseter_left")] == [
@@ -129,7 +132,8 @@ def test_three_visits_and_bad_cases_that_stop_nothing(tmp_path, head, capsys):
     capsys.readouterr()
     assert cli("dose", out) == 1
     assert "P0_T1.nii" in capsys.readouterr().err
-    assert {row["case"] for row in rows_of(out / "dose.csv")} == {"P0_T0", "P0_T2", "P1_T0"}
+    prescriptions = {row["case"]: row["prescription_gy"] for row in rows_of(out / "dose.csv")}
+    assert prescriptions == {"P0_T0": "60.5", "P0_T2": "60.5", "P1_T0": "61.5"}
     assert 'href="./dose/P0_T2/dose.html"' in (out / "dose.html").read_text()
     assert (out / "dose/P0_T2/isodoses.svg").read_text().count("<image") == 3
 

@@ -38,7 +38,7 @@ def write_cohort_change(cases: list[Case], output: Path, *, report: bool, overwr
                     write_pair_files(comparison, folder / "change" / name, report=report)
                     earlier = {f"{column}_before": before.case.columns.get(column) for column in varying}
                     for table, rows in pair_tables(comparison).items():
-                        tables[table] += [_lead(timeline, before, after, row) | row | earlier for row in rows]
+                        tables[table] += [_lead(timeline, before, after, row) | row | earlier | row for row in rows]
                     remark = "The mandible moved." if comparison.jaw.moved else ""
                     entries.append((name, report and f"change/{name}/change.html", remark))
         summaries = summary_tables(tables["change_measures"])

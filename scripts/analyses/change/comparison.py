@@ -74,7 +74,8 @@ def compare_visits(before: Visit, after: Visit) -> Comparison:
     """Register two visits on the bones that surgery leaves in place, and measure each muscle's change."""
     fit = _register(before, after)
     jaw, alike = Jaw.between(before, after, fit.matrix), before.scanned_like(after)
-    changes, differences, surfaces = [], [], {}
+    differences: list[Difference] = []
+    changes, surfaces = [], {}
     for muscle in (each for each in before.shapes if each in after.shapes):
         old, new, pull = before.shapes[muscle], after.shapes[muscle], jaw.pulls.get(muscle)
         new = replace(new, grid=new.grid.moved(np.linalg.inv(fit.matrix)))

@@ -8,6 +8,7 @@ import numpy as np
 from ...io.write.to_itk_transform import write_transform
 from ...io.write.to_stl import write_stl
 from ...pipeline.step5_report.pages import write_page
+from ...pipeline.store.case_columns import yes_or_no
 from ..groups.strata import Row
 from .change_figures import draw_maps, draw_registered_slices
 from .comparison import Comparison
@@ -15,9 +16,11 @@ from .comparison import Comparison
 
 def pair_tables(comparison: Comparison) -> dict[str, list[Row]]:
     """By file name, without the columns that say whose they are."""
+    earlier, later = (yes_or_no(not visit.result.automatic) for visit in (comparison.before, comparison.after))
+    corrected = {"corrected": later, "corrected_before": earlier}
     return {
-        "change": [asdict(each) for each in comparison.changes],
-        "change_measures": [asdict(each) for each in comparison.differences],
+        "change": [asdict(each) | corrected for each in comparison.changes],
+        "change_measures": [asdict(each) | corrected for each in comparison.differences],
         "mandible": [asdict(each) for each in comparison.jaw.movements],
     }
 

@@ -2,10 +2,8 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
 from ...core.errors import InputError
-from ...io.read.names import case_name
 from ...pipeline.cohort.given import Case
 from ..groups.cohort_tables import Fault, Faults
 from .visit_order import in_time_order, tells_time
@@ -42,7 +40,7 @@ def timelines_of(cases: list[Case], faults: Faults) -> list[Timeline]:
     named = any("patient" in case.columns for case in cases)
     patients: dict[str, list[tuple[str, Case]]] = defaultdict(list)
     for case in cases:
-        patient, visit = (case.columns.get(key, "") for key in ("patient", "visit")) if named else _from_path(case)
+        patient, visit = (case.columns.get(key, "") for key in ("patient", "visit")) if named else _from_name(case.name)
         if patient:
             patients[patient].append((visit, case))
         elif case.record:
@@ -67,13 +65,14 @@ def timelines_of(cases: list[Case], faults: Faults) -> list[Timeline]:
     return timelines
 
 
-def _from_path(case: Case) -> tuple[str, str]:
-    """The patient and visit of a scan that lies as in ``P01/T0.nii.gz``."""
-    source = case.record and case.record.scan.source
-    visit = case_name(Path(source.path)) if source else ""
-    if visit.isdecimal() or not tells_time(visit) or not case.name.endswith(f"_{visit}"):
-        return "", ""
-    return case.name.removesuffix(f"_{visit}"), visit
+def _from_name(name: str) -> tuple[str, str]:
+    """The patient and visit of a case such as ``P01_T0``, which a scan gets that lies as ``P01/T0.nii.gz``."""
+    words = name.split("_")
+    for place, word in enumerate(words):
+        if place and not word.isdecimal() and tells_time(word):
+            rest = "_".join(words[place:])
+            return "_".join(words[:place]), rest if tells_time(rest) else word
+    return "", ""
 
 
 def _unambiguous(visits: list[tuple[str, Case]], faults: Faults) -> list[tuple[str, Case]]:

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 _DAYS = {"d": 1, "w": 7, "m": 30.4, "y": 365.25}
 _UNIT = r"d(?:ays?)?|w(?:ks?|eeks?)?|m(?:os?|onths?)?|y(?:rs?|ears?)?"
 _NUMBER = r"\d+(?:[.,]\d+)?"
-_STAGES = (r"pre\w*|before|baseline|initial|start", r"mid\w*|during", r"post\w*|after", r"follow\w*|fu|final|retention")
+_OF = r"(op\w*|treat\w*|surg\w*|tx|rt)?"
+_STAGES = (
+    f"pre{_OF}|before|baseline|initial",
+    f"mid{_OF}|during",
+    f"post{_OF}|after",
+    "follow(up)?|fu|final|retention",
+)
 
 
 def in_time_order(labels: Sequence[str]) -> list[int]:
@@ -46,7 +52,7 @@ def _stage_and_days(label: str) -> tuple[float, ...] | None:
 
 def _serial(label: str) -> tuple[float, ...] | None:
     """Such as ``2``, ``T1`` and ``visit 10``."""
-    found = re.fullmatch(rf"(?:t|v|tp|visit|time|scan|ses|session)?[ _]?({_NUMBER})", label)
+    found = re.fullmatch(rf"(?:t|v|tp|visit|time|scan|ses|session|study)?[ _]?({_NUMBER})", label)
     return found and (float(found[1].replace(",", ".")),)
 
 

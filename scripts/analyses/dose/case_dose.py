@@ -33,10 +33,10 @@ class DoseOptions:
     def __post_init__(self) -> None:
         if self.prescription_gy is not None and not 0 < self.prescription_gy <= MAX_PLAUSIBLE_GY:
             raise SettingError(
-                f"--prescription must be in Gy, up to {MAX_PLAUSIBLE_GY:g}, not {self.prescription_gy:g}"
+                f"the prescription must be in Gy, up to {MAX_PLAUSIBLE_GY:g}, not {self.prescription_gy:g}"
             )
         if self.fractions is not None and self.fractions < 1:
-            raise SettingError(f"--fractions must be 1 or more, not {self.fractions}")
+            raise SettingError(f"the number of fractions must be 1 or more, not {self.fractions}")
 
 
 @dataclass(frozen=True, eq=False)

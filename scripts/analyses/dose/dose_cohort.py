@@ -1,5 +1,7 @@
 """The dose of every case in a manifest or a results folder."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -8,6 +10,7 @@ from ...core.errors import InputError
 from ...core.structures import SIDE_SNOMED
 from ...pipeline.cohort.given import Case
 from ...pipeline.step5_report.pages import write_page
+from ...pipeline.store.case_columns import yes_or_no
 from ..groups.cohort_tables import COHORT, Faults, with_columns, write_tables, writing
 from ..groups.strata import Row
 from .case_dose import CaseDose, Contours, DoseOptions
@@ -31,7 +34,8 @@ def write_cohort_dose(
                 write_histograms(found, case.name, folder / "dose" / case.name)
                 if report:
                     write_dose_page(found, case.name, folder / "dose" / case.name)
-                rows += [{"case": case.name} | row for row in found.rows]
+                corrected = yes_or_no(bool(case.record and case.record.corrected))
+                rows += [{"case": case.name, **row, "corrected": corrected} for row in found.rows]
                 remark = " ".join([found.prescription.sentence, *found.notes])
                 entries.append((case.name, report and f"dose/{case.name}/dose.html", remark))
         rows = with_columns(rows, columns)
@@ -63,4 +67,16 @@ def _dose_of(case: Case, options: DoseOptions) -> CaseDose:
     if not result.labels.boxes:
         raise InputError("its mask holds no muscle")
     side = next((each for each in SIDE_SNOMED if each == case.columns.get("side")), None)
+    fractions = options.fractions or _number(case, "fractions")
+    options = replace(
+        options,
+        prescription_gy=options.prescription_gy or _number(case, "prescription_gy"),
+        fractions=round(fractions) if fractions else None,
+    )
     return CaseDose.of(Contours(result.labels, result.checks, result.scan, result.to_head), path, options, side)
+
+
+def _number(case: Case, column: str) -> float | None:
+    """A cell of the manifest, if it holds a number. The plan stands in for any other."""
+    found = re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(?:gy)?", case.columns.get(column, "").lower())
+    return found and float(found[1].replace(",", "."))

@@ -17,6 +17,8 @@ from .histogram import BIN_GY
 
 _STEPS_GY = (0.5, 1, 2, 5, 10, 20, 50)
 _MOST_LINES = 8
+_ON_PAPER = 0.85
+"""The muscles' colours are made for dark slices, and are darkened this much for a white ground."""
 
 
 def histogram_columns(case: CaseDose) -> dict[str, np.ndarray]:
@@ -36,7 +38,8 @@ def plot_histograms(case: CaseDose, path: Path) -> str:
         if (curve := columns.get(f"{muscle.name}_percent")) is not None:
             style = "-" if muscle.side == (case.side or "right") else "--"
             label = muscle.title.capitalize() + (f" ({case.laterality(muscle)})" if case.side else "")
-            axes.plot(columns["dose_gy"], curve, style, color=np.divide(muscle.colour, 255), label=label)
+            colour = _ON_PAPER * np.minimum(muscle.colour, muscle.twin.colour) / 255
+            axes.plot(columns["dose_gy"], curve, style, color=colour, label=label)
     axes.set(xlim=(0, None), ylim=(0, 102))
     if axes.lines:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -67,7 +67,9 @@ def write_dose(
     record = read_record(files.contours.parent)
     record = record if record and record.ledger.part_of(files.contours.name) else None
     contours = _read_contours(files, record, accept_doubtful=accept_doubtful)
-    reference = files.reference and read_labels(files.reference, scan=contours.scan, drawn_by=files.reference_drawn_by)
+    reference = None
+    if files.reference:
+        reference = read_labels(files.reference, scan=contours.scan, drawn_by=files.reference_drawn_by)
     case = CaseDose.of(contours, files.dose, options, side, reference)
     name = files.contours.resolve().parent.name if record else case_name(files.scan or files.contours)
     for note in case.notes:

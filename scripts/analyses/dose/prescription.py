@@ -12,8 +12,6 @@ class Prescription:
     dose_gy: float | None = None
     """That of the target which gets most."""
     fractions: int | None = None
-    beams_gy: float | None = None
-    """What the beams give to their reference points over all fractions. It is near the prescription, but not it."""
     dose_type: str | None = None
 
     @property
@@ -27,8 +25,7 @@ class Prescription:
             return f"Prescription: {self.dose_gy:.4g} Gy in {fractions or 'an unknown number of fractions'}."
         if not fractions:
             return "The prescription and the number of fractions are unknown: no plan with this dose states them."
-        beams = f"; its beams give {self.beams_gy:.1f} Gy to their reference point" if self.beams_gy else ""
-        return f"The plan has {fractions}. It states no prescription{beams}."
+        return f"The plan has {fractions}, and states no prescription."
 
 
 def prescription_of(dose: Dose) -> Prescription:
@@ -42,13 +39,8 @@ def prescription_of(dose: Dose) -> Prescription:
         return Prescription(dose_type=dose_type)
     groups = [group for uid in uids for group in found[uid].get("FractionGroupSequence", ())]
     counts = [_number(group, "NumberOfFractionsPlanned") for group in groups]
-    per_fraction_gy = [sum(_number(b, "BeamDose") for b in g.get("ReferencedBeamSequence", ())) for g in groups]
-    return Prescription(
-        _total([_highest_target_gy(found[uid]) for uid in uids]),
-        int(_total(counts) or 0) or None,
-        _total([count * gy for count, gy in zip(counts, per_fraction_gy, strict=True)]),
-        dose_type,
-    )
+    dose_gy = _total([_highest_target_gy(found[uid]) for uid in uids])
+    return Prescription(dose_gy, int(_total(counts) or 0) or None, dose_type)
 
 
 def _highest_target_gy(plan: Dataset) -> float:

@@ -12,7 +12,7 @@ from ...core.geometry import affine_from, fit_pose, transform
 from ...pipeline.step1_locate.pose import head_axes
 from .skull_image import SAMPLED_SHARE, SHRINKS, SPACING_MM, Skull
 
-MIN_OVERLAP_ML = 8.0
+MIN_OVERLAP_ML = 12.0
 
 _MAX_POINTS = 16_000
 _MAX_STEPS = 30
