@@ -94,7 +94,8 @@ def _own_grid(points_mm: np.ndarray, normal: np.ndarray, slabs: np.ndarray) -> G
     axes = np.column_stack([first, np.cross(normal, first), normal])
     step_mm = max(np.percentile(thicknesses_mm, 10, method="lower"), _SAME_PLANE_MM)
     spacing_mm = np.array([_PIXEL_MM, _PIXEL_MM, step_mm])
-    lattice = affine_from(axes * spacing_mm, points_mm[0] + axes @ [0.123, 0.123, 0])  # Keeps centres off the edges.
+    # Odd offsets keep centres off the edges, and one structure's pixels do not depend on the others.
+    lattice = affine_from(axes * spacing_mm, axes @ [0.123, 0.311, points_mm[0] @ normal])
     grid = Grid.around(points_mm, lattice).widened(2 * spacing_mm + [0, 0, thicknesses_mm.max() / 2])
     require_usable_grid(grid)
     return grid
