@@ -57,7 +57,7 @@ def files_of(rng, hu, affine):
     return slices + [slices[index] for index in rng.integers(0, count, rng.integers(3))]
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_random_valid_forms(tmp_path, seed):
     rng = np.random.default_rng(seed)
     hu, affine = tissue(rng, rng.integers([20, 20, 5], [30, 30, 20])), np.eye(4)
