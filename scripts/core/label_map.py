@@ -10,6 +10,9 @@ from .errors import InputError
 from .geometry import Box, Grid, bounding_box, grow, within
 from .structures import MUSCLES, Muscle
 
+Hidden = dict[int, list[list[int]]]
+"""For a muscle's value, the indices of its voxels that hold the value of another, which overlaps it."""
+
 
 @dataclass(frozen=True, eq=False)
 class LabelMap:
@@ -83,13 +86,33 @@ class LabelMap:
     def part(self, muscle: Muscle, margin_voxels: int = 0) -> tuple[np.ndarray, Grid]:
         """One muscle that is present as a boolean array over its own box, with that box's grid."""
         box = self.box(muscle, margin_voxels)
+        return self.mask_over(muscle, box), self.grid.crop(box)
+
+    def mask_over(self, muscle: Muscle, box: Box) -> np.ndarray:
+        """One muscle as a boolean array over any box."""
+        inside = self.values[box] == muscle.value
         if muscle in self.own_masks:
-            margins = [
-                (own.start - wide.start, wide.stop - own.stop)
-                for own, wide in zip(self.boxes[muscle], box, strict=True)
-            ]
-            return np.pad(self.own_masks[muscle], margins), self.grid.crop(box)
-        return self.values[box] == muscle.value, self.grid.crop(box)
+            indices = self._indices(muscle) - [side.start for side in box]
+            inside[tuple(indices[((indices >= 0) & (indices < inside.shape)).all(axis=1)].T)] = True
+        return inside
+
+    def hidden(self) -> Hidden:
+        """All that ``values`` lacks."""
+        own = {muscle.value: self._indices(muscle) for muscle in self.own_masks}
+        return {value: each[self.values[tuple(each.T)] != value].tolist() for value, each in own.items()}
+
+    def with_hidden(self, hidden: Hidden) -> "LabelMap":
+        """The reverse of taking ``values`` and ``hidden`` apart."""
+        if not hidden:
+            return self
+        box = bounding_box(self.values)
+        parts = {muscle: (box, self.mask_over(muscle, box)) for muscle in MUSCLES}
+        for muscle in (each for each in MUSCLES if each.value in hidden):
+            parts[muscle][1][tuple(np.subtract(hidden[muscle.value], [side.start for side in box]).T)] = True
+        return LabelMap.from_parts(self.grid, parts)
+
+    def _indices(self, muscle: Muscle) -> np.ndarray:
+        return np.argwhere(self.own_masks[muscle]) + np.array([side.start for side in self.boxes[muscle]])
 
     @cached_property
     def volumes_ml(self) -> dict[Muscle, float]:

@@ -1,6 +1,7 @@
 """Reading NIfTI-1 and NIfTI-2 files."""
 
 import gzip
+import json
 import math
 import zlib
 from contextlib import suppress
@@ -18,9 +19,11 @@ from nibabel.wrapstruct import WrapStructError
 
 from ...core.errors import InputError
 from ...core.geometry import LPS_TO_RAS, Grid
+from ...core.label_map import Hidden
 from ...core.scan import CUT_SHORT, Scan, is_usable, require_usable_grid
 
 FRAME_PREFIX = "mastiseg frame "
+HIDDEN_PREFIX = b"mastiseg hidden "
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # The header's codes for metres and micrometres.
 _BLOCK_BYTES = 1 << 22
@@ -71,6 +74,12 @@ def noted_frame(header: Any) -> str | None:
     """The frame of reference that mastiseg notes in the mask of a DICOM scan."""
     note = header["descrip"].item().decode("ascii", "replace")
     return note.removeprefix(FRAME_PREFIX) if note.startswith(FRAME_PREFIX) else None
+
+
+def noted_hidden(header: Any) -> Hidden:
+    """The overlaps that mastiseg notes in a stored mask of its own."""
+    notes = (each.content.rstrip(b"\0") for each in header.extensions if each.content.startswith(HIDDEN_PREFIX))
+    return {int(value): each for note in notes for value, each in json.loads(note.removeprefix(HIDDEN_PREFIX)).items()}
 
 
 def is_sheared(affine: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Writing NIfTI, and the colour tables that viewers load beside it."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,10 @@ import nibabel
 import numpy as np
 
 from ...core.files import atomic
+from ...core.label_map import Hidden
 from ...core.scan import Scan
 from ...core.structures import MUSCLES
-from ..read.from_nifti import FRAME_PREFIX, is_sheared
+from ..read.from_nifti import FRAME_PREFIX, HIDDEN_PREFIX, is_sheared
 from .voxels import gzipped, write_voxels
 
 _GEOMETRY_FIELDS = (
@@ -19,8 +21,11 @@ _GEOMETRY_FIELDS = (
 _CARET_EXTENSION = 30
 
 
-def write_mask(path: Path, mask: np.ndarray, scan: Scan) -> None:
-    """A label map on a scan's grid, with the muscles' names in the table that TotalSegmentator also writes."""
+def write_mask(path: Path, mask: np.ndarray, scan: Scan, *, hidden: Hidden | None = None) -> None:
+    """A label map on a scan's grid, with the muscles' names in the table that TotalSegmentator also writes.
+
+    ``hidden`` is kept in the header, for ``noted_hidden``.
+    """
     header = _header(mask, scan)
     header.set_intent("label")
     if scan.frame_of_reference:
@@ -37,6 +42,8 @@ def write_mask(path: Path, mask: np.ndarray, scan: Scan) -> None:
         "</VolumeInformation></CaretExtension>"
     )
     header.extensions.append(nibabel.nifti1.Nifti1Extension(_CARET_EXTENSION, table.encode()))
+    if hidden:
+        header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", HIDDEN_PREFIX + json.dumps(hidden).encode()))
     _write(path, header, mask)
 
 
