@@ -10,11 +10,13 @@ import pytest
 
 from dicom_forms import segmentation, square, structure_set
 from helpers import ct_slices, dataset, result_with, save_dicom, save_nifti, save_series
-from mastiseg import MUSCLES, InputError, OutputError, read_labels, read_scan
+from mastiseg import MUSCLES, InputError, OutputError, Scan, read_labels, read_scan
 from mastiseg.core.contours import fill, trace
 from mastiseg.core.geometry import Grid
 from mastiseg.io.read.clinic_styles import read_styles
+from mastiseg.io.read.from_nifti import noted_hidden
 from mastiseg.io.read.labels import on_grid
+from mastiseg.io.write.to_nifti import write_mask
 from mastiseg.io.write.to_rtstruct import write_rtstruct
 from mastiseg.io.write.to_seg import write_seg
 
@@ -110,8 +112,14 @@ def test_overlaps_survive_files_resampling_and_leaving_out(tmp_path):
         values[start : start + 10, 4:14, 4:14] = 1
         save_nifti(tmp_path / f"{name}.nii", values, np.eye(4))
     labels, finer = read_labels(tmp_path), np.diag([0.5, 1, 1, 1]) + 0.25 * np.eye(4, k=3)
+    write_mask(
+        path := tmp_path / "stored/a.nii", labels.values, Scan(labels.values, labels.grid), hidden=labels.hidden()
+    )
+    stored = read_labels(path).with_hidden(noted_hidden(read_scan(path).nifti_header))
+    assert list(stored.boxes) == list(labels.boxes)
     for each in (
         labels,
+        stored,
         labels.only(MUSCLES[1:4]),
         labels.only(MUSCLES[:2]),
         on_grid(labels, Grid((64, 32, 24), finer)),
