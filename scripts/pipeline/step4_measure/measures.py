@@ -47,12 +47,14 @@ class Measures:
     def sarcopenia_row(self) -> dict[str, Any]:
         """The row of sarcopenia.csv: each measure as the mean of both sides, if both have it, and for each side."""
         rows = {(row.muscle, row.level): row for row in self.levels}
-        means, sides, reasons = {}, {}, []
+        means: dict[str, float | None] = {}
+        sides: dict[str, float | None] = {}
+        reasons = []
         for kind, level, measures in _SARCOPENIA:
             both = {side: rows.get((f"{kind}_{side}", level.name)) for side in ("right", "left")}
             reasons += [f"{side} {kind}: {row.reason}" for side, row in both.items() if row and row.reason]
             for measure in measures:
-                values = {side: row and getattr(row, measure) for side, row in both.items()}
+                values = {side: getattr(row, measure, None) for side, row in both.items()}
                 known = [value for value in values.values() if value is not None]
                 means[f"{kind}_{measure}"] = sum(known) / 2 if len(known) == 2 else None
                 sides |= {f"{kind}_{side}_{measure}": value for side, value in values.items()}

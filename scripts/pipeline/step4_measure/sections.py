@@ -54,7 +54,8 @@ class Section:
         line = chords.argmax()
         last = runs[line].argmax()
         middle = np.interp(passed[line, last] - runs[line, last] / 2, passed[line], np.arange(share.shape[1]) + 0.5)
-        return self.grid.to_patient(turned.to_patient([[line, middle + end * chords[line], 0] for end in (-0.5, 0.5)]))
+        ends = np.array([[line, middle + end * chords[line], 0] for end in (-0.5, 0.5)])
+        return self.grid.to_patient(turned.to_patient(ends))
 
     @property
     def outlines_mm(self) -> list[np.ndarray]:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +18,14 @@ from ..step4_measure.sections import Section
 from .cut_planes import CutPlane, display_scale
 from .height_plot import write_height_plot
 from .plates import Panel, Pen, write_plate
+from .slices import Picture
 
 LEVELS_NAME, HEIGHTS_NAME = "levels.svg", "area_by_height.svg"
 
 _THICKNESS = Pen((255, 255, 255))
 _COLUMNS = 6
+_FINEST_MM = 0.7
+"""A finer scan is thinned for the pictures, since averaging it along a tilted plane is slow."""
 _SIGNS: dict[Side, int] = {"right": 1, "left": -1}
 
 _Sections = dict[tuple[Level, Muscle], Section]
@@ -73,9 +75,9 @@ def _write_slices(path: Path, result: Segmentation, sections: _Sections, measure
             whole = (level.name, muscle.name) in measured
             outlines.append((Pen(muscle.colour, dashed=not whole), [_pixels(plane, r) for r in rings[level, muscle]]))
             lines += [_pixels(plane, sections[level, muscle].thickness_line_mm)] if whole else []
-        picture = plane.panel("", scale.resample(result.scan, plane.grid), [])
-        marks = {"left_mark": "R", "right_mark": ""} if side == "right" else {"left_mark": "", "right_mark": "L"}
-        named = replace(picture.picture, caption=level.name, **marks)
+        picture = plane.panel("", scale.resample(result.scan.thinned(_FINEST_MM), plane.grid), [])
+        marks = ("R", "") if side == "right" else ("", "L")
+        named = Picture(picture.picture.image, level.name, *marks)
         panels.append(Panel(named, [*outlines, (_THICKNESS, lines)], picture.pixel_mm))
     key = {
         muscle.title.capitalize(): Pen(muscle.colour) for muscle in result.muscles if muscle in {m for _, m in rings}

@@ -99,4 +99,8 @@ class PatchDataset(Dataset):
             case, first_seed = self.reader(record), int(stored_digest(own)[:8], 16)
             for number, folder in missing.items():
                 cbct = simulated_case(case, seed=first_seed + number, device=self.device)
-                store_volume(folder, self.preparation(cbct if cbct.labels.boxes else case))
+                try:
+                    volume = self.preparation(cbct if cbct.labels.boxes else case)
+                except InputError:  # A small field may hold too few landmarks.
+                    volume = self.preparation(case)
+                store_volume(folder, volume)
