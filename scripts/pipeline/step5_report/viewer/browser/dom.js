@@ -34,6 +34,11 @@ export function make(tag, properties, ...children) {
   return element;
 }
 
+/** @param {HTMLCanvasElement} canvas */
+export function penOf(canvas) {
+  return /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { alpha: false }));
+}
+
 /** @param {number[]} colour */
 export function rgb(colour) {
   return `rgb(${colour.join(" ")})`;

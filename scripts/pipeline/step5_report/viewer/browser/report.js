@@ -1,8 +1,7 @@
 // The report's script: unpacks the voxels that the page holds, and links its muscles and levels to the viewer.
 
 import { connectControls } from "./controls.js";
-import { find, findAll, make } from "./dom.js";
-import { penOf } from "./pane.js";
+import { find, findAll, make, penOf } from "./dom.js";
 import { Viewer } from "./viewer.js";
 import { fromBase64, inflated, Volume } from "./volume.js";
 
