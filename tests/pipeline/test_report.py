@@ -76,7 +76,7 @@ def test_the_page_holds_the_muscles_box_and_no_more(out):
 
 def test_even_pure_noise_fits_in_a_report(view):
     noise = np.random.default_rng(0).integers(0, 256, (240, 240, 240), np.uint8)
-    voxels = packed(replace(view, codes=noise, grid=Grid(noise.shape, np.eye(4))))
+    voxels = packed(replace(view, codes=noise, grid=Grid(noise.shape, np.eye(4))), 3_000_000)
     assert sum(map(len, voxels.values())) < 3_000_000
     assert Image.open(io.BytesIO(base64.b64decode(voxels["codes"]))).size == (16 * 240, 15 * 240)
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.geometry import Box
-from ...core.label_map import LabelMap
 from ...core.levels import parse_levels
 from ...core.segmentation import Checks, Verdict
 from ...core.structures import Muscle
@@ -13,6 +12,7 @@ from ...pipeline.step4_measure.shape import shapes_of
 from ...pipeline.step5_report.cohort_index import IndexEntry
 from ...pipeline.step5_report.viewer.packing import deflated, described_landmarks, described_level
 from ...pipeline.step5_report.viewer.view_grid import labels_on
+from ...pipeline.store.record import REJECTED
 from ...pipeline.store.rows import overview_of
 from .open_cases import shown_name
 from .sitting import Sitting
@@ -37,7 +37,12 @@ def listed(entry: IndexEntry, *, unsaved: bool) -> dict[str, Any]:
 
 def state_of(sitting: Sitting) -> dict[str, Any]:
     record, unsaved, mask = sitting.record, sitting.unsaved, sitting.mask
-    saved_ml, rulings, edited = sitting.saved.result.labels.volumes_ml, sitting.rulings, mask.edited
+    volumes_ml, saved_ml, rulings, edited = mask.volumes_ml, mask.saved.volumes_ml, sitting.rulings, mask.edited
+    # A rejection is shown as such, and not as the doubt that it is stored as.
+    verdicts = {
+        m: record.outlines.checks.verdicts[m] if each.reason == REJECTED else each
+        for m, each in record.checks.verdicts.items()
+    }
     return {
         "entry": listed(IndexEntry.of(sitting.name, overview_of(record)), unsaved=unsaved.holds_work),
         "stamp": sitting.stamp,
@@ -54,12 +59,12 @@ def state_of(sitting: Sitting) -> dict[str, Any]:
             muscle.name: {
                 "verdict": verdict.kind,
                 "reason": verdict.reason,
-                "volume": mask.volumes_ml.get(muscle, 0),
+                "volume": volumes_ml.get(muscle, 0),
                 "savedVolume": saved_ml.get(muscle, 0),
                 "edited": muscle in edited,
                 "ruling": rulings.get(muscle.name),
             }
-            for muscle, verdict in record.outlines.checks.verdicts.items()
+            for muscle, verdict in verdicts.items()
         },
     }
 
@@ -74,11 +79,12 @@ def patch_of(sitting: Sitting, box: Box) -> dict[str, Any]:
 
 def figures_of(sitting: Sitting, muscle: Muscle) -> dict[str, Any]:
     """One muscle's figures as it is drawn now, and as they would be if it were accepted."""
-    if muscle not in sitting.mask.boxes or sitting.rulings.get(muscle.name) == "rejected":
-        return {"sizes": [("No figures", "rejected" if muscle in sitting.mask.boxes else "not outlined")], "levels": []}
+    labels = sitting.mask.labels
+    if muscle not in labels.boxes or sitting.rulings.get(muscle.name) == "rejected":
+        return {"sizes": [("No figures", "rejected" if muscle in labels.boxes else "not outlined")], "levels": []}
     verdict = sitting.record.outlines.checks.accepted().verdicts.get(muscle)
     checks = Checks({muscle: verdict if verdict and verdict.kind == "cut" else Verdict("measured")})
-    labels = LabelMap(sitting.mask.values, sitting.mask.scan.grid, {muscle: sitting.mask.boxes[muscle]})
+    labels = replace(labels, known_boxes={muscle: labels.boxes[muscle]})
     result = replace(sitting.saved.result, labels=labels, checks=checks, landmarks=sitting.landmarks)
     levels = parse_levels(list(sitting.record.wanted.levels))
     measures = measure_case(result, shapes_of(labels), levels)

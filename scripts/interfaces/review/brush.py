@@ -48,6 +48,10 @@ def swept(grid: Grid, points_mm: np.ndarray, radius_mm: float) -> np.ndarray:
     return inside
 
 
+def box_of_both(one: Box, other: Box) -> Box:
+    return tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(one, other, strict=True))
+
+
 def _box_within(grid: Grid, points_mm: np.ndarray, radius_mm: float) -> Box:
     reach_voxels = radius_mm * np.linalg.norm(np.linalg.inv(grid.affine)[:3, :3], axis=1)
     return grow(grid.box_around(points_mm), reach_voxels, grid.shape)

@@ -66,9 +66,7 @@ class OpenCases:
         with self._lock_of(name):
             record = self._up_to_date(name) if look_at_files else self.store.record(name)
             unsaved, sitting = self._unsaved(name, record), self._sittings.get(name)
-            if sitting and sitting.stamp == stamp_for(record, unsaved):
-                sitting.record = record
-            else:
+            if not sitting or (sitting.record, sitting.unsaved.mark) != (record, unsaved.mark):
                 sitting = Sitting(self.store, name, record, self.store.read_scan(name, record), unsaved)
             with self._guard:
                 self._sittings.pop(name, None)

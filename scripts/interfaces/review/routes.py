@@ -111,7 +111,7 @@ def _save(sitting: Sitting, body: dict[str, Any]) -> None:
 
 
 def _discard(sitting: Sitting, body: dict[str, Any]) -> Box:
-    sitting.start_afresh(replace(sitting.saved, record=sitting.record))
+    sitting.start_afresh(sitting.record, sitting.saved)
     return _WHOLE
 
 

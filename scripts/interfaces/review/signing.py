@@ -16,9 +16,9 @@ def save(sitting: Sitting, outcome: Outcome | None) -> None:
     """Without an outcome, the case keeps its own, except that an acceptance does not cover later edits."""
     if sitting.outdated:
         raise ConflictError("it has been changed since the unsaved edits were made; keep or discard them first")
-    if sitting.mask.edited and not sitting.mask.boxes:
+    if sitting.mask.edited and not sitting.mask.labels.boxes:
         raise InputError("no muscle would be left in the mask; undo that, and reject the case")
-    draft = unedited = replace(sitting.saved, record=sitting.record)
+    draft = unedited = sitting.saved
     if sitting.mask.edited:
         draft = with_mask(draft, sitting.mask.labels, complete=True)
     if sitting.placed_mm:
@@ -32,7 +32,7 @@ def save(sitting: Sitting, outcome: Outcome | None) -> None:
 
 def revert(sitting: Sitting) -> None:
     """Go back to the model's mask and landmarks. The corrected revision stays in the store."""
-    draft = with_models_mask(replace(sitting.saved, record=sitting.record))
+    draft = with_models_mask(sitting.saved)
     _commit(sitting, draft, draft.record.review)
 
 
@@ -44,4 +44,4 @@ def _commit(sitting: Sitting, draft: Draft, review: Review) -> None:
     sitting.keep(saving=outcome_digest(draft.record), mark=sitting.unsaved.mark)
     record = draft.save(sitting.store, sitting.name, old)
     write_tables(sitting.store)
-    sitting.start_afresh(replace(draft, record=record))
+    sitting.start_afresh(record, replace(draft, record=record))

@@ -101,8 +101,8 @@ class Sitting:
         self.unsaved = replace(self.unsaved, **{"mark": uuid.uuid4().hex, **changes})
         write_unsaved(self.folder, self.unsaved)
 
-    def start_afresh(self, saved: Draft) -> None:
+    def start_afresh(self, record: Record, saved: Draft) -> None:
         """Drop the draft, and go on from a revision that is in the store."""
         (self.folder / DRAFT_NAME).unlink(missing_ok=True)
-        self.saved, self.record, self.unsaved = saved, saved.record, Unsaved.none(saved.record)
+        self.saved, self.record, self.unsaved = saved, record, Unsaved.none(record)
         self.mask = WorkingMask(saved.result.labels, saved.scan, self.view.scale)

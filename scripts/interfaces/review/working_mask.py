@@ -9,8 +9,9 @@ from ...core.label_map import LabelMap
 from ...core.scan import Scan
 from ...core.structures import MUSCLES, Muscle
 from ...pipeline.step1_locate.intensity import IntensityScale
-from .brush import painted
+from .brush import box_of_both, painted
 from .edits import MUSCLE_NAMED, Edit, Removal, Stroke
+from .overlaps import with_overlaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,18 +25,24 @@ class WorkingMask:
     """A copy of a label map, which edits change in place. Only the voxels that they reach are ever written."""
 
     def __init__(self, saved: LabelMap, scan: Scan, scale: IntensityScale) -> None:
-        self.scan, self.scale = scan, scale
+        self.saved, self.scan, self.scale = saved, scan, scale
         # Zeros take no memory until they are written, and most of a large mask never is.
         self.values = np.zeros(saved.values.shape, np.uint8, order="C" if saved.values.flags.c_contiguous else "F")
         for box in saved.boxes.values():
             self.values[box] = saved.values[box]
-        self.boxes, self.volumes_ml = dict(saved.boxes), dict(saved.volumes_ml)
+        self._boxes, self._volumes_ml = dict(saved.boxes), dict(saved.volumes_ml)
+        self._edits: list[Edit] = []
         self._changes: list[Change | None] = []
 
     @property
     def labels(self) -> LabelMap:
         """A view, which holds until the next change."""
-        return LabelMap(self.values, self.scan.grid, {m: self.boxes[m] for m in MUSCLES if m in self.boxes})
+        shown = LabelMap(self.values, self.scan.grid, {m: self._boxes[m] for m in MUSCLES if m in self._boxes})
+        return with_overlaps(shown, self.saved, self._edits) if self.saved.own_masks else shown
+
+    @property
+    def volumes_ml(self) -> dict[Muscle, float]:
+        return self.labels.volumes_ml if self.saved.own_masks else self._volumes_ml
 
     @property
     def edited(self) -> frozenset[Muscle]:
@@ -46,14 +53,16 @@ class WorkingMask:
         change = None
         if isinstance(edit, Stroke):
             change = self._write(*painted(self.values, self.scan, self.scale, edit))
-        elif isinstance(edit, Removal) and (muscle := MUSCLE_NAMED[edit.muscle]) in self.boxes:
-            part = self.values[self.boxes[muscle]]
-            change = self._write(self.boxes[muscle], part * (part != muscle.value))
+        elif isinstance(edit, Removal) and (muscle := MUSCLE_NAMED[edit.muscle]) in self._boxes:
+            part = self.values[self._boxes[muscle]]
+            change = self._write(self._boxes[muscle], part * (part != muscle.value))
+        self._edits.append(edit)
         self._changes.append(change)
         return change.box if change else None
 
     def undo(self) -> Box | None:
         """Take back the last edit, and return its box."""
+        self._edits.pop()
         if change := self._changes.pop():
             self._write(change.box, change.before)
         return change.box if change else None
@@ -67,10 +76,9 @@ class WorkingMask:
         touched = {*np.unique(before[differs]).tolist(), *np.unique(after[differs]).tolist()}
         muscles = frozenset(muscle for muscle in MUSCLES if muscle.value in touched)
         for muscle in muscles:
-            sides = zip(box, self.boxes.pop(muscle, box), strict=True)
-            outer = tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in sides)
+            outer = box_of_both(box, self._boxes.pop(muscle, box))
             inside = self.values[outer] == muscle.value
-            self.volumes_ml[muscle] = np.count_nonzero(inside) * self.scan.grid.voxel_ml
-            if self.volumes_ml[muscle]:
-                self.boxes[muscle] = within(outer, bounding_box(inside))
+            self._volumes_ml[muscle] = np.count_nonzero(inside) * self.scan.grid.voxel_ml
+            if self._volumes_ml[muscle]:
+                self._boxes[muscle] = within(outer, bounding_box(inside))
         return Change(box, before, muscles)

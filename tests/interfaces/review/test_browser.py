@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -18,6 +19,9 @@ from scipy.ndimage import binary_erosion
 
 from helpers import array_of, rows_of
 from mastiseg import MUSCLES
+from mastiseg.core.segmentation import Checks, Verdict
+from mastiseg.pipeline.step4_measure.measures import Measures
+from mastiseg.pipeline.step5_report.case_report import write_case_report
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -245,6 +249,17 @@ def test_the_report_needs_no_server(page, segmented, tmp_path):
     page.emulate_media(media="print")
     expect(page.locator(".viewer")).to_be_hidden()
     expect(page.locator(".on-paper img")).to_be_visible()
+
+
+def test_a_doubt_leads_to_its_muscle(page, result, tmp_path):
+    doubt = {MUSCLES[5]: Verdict("doubtful", "it looks odd")}
+    doubtful = replace(result, checks=Checks(result.checks.verdicts | doubt), landmarks=None)
+    write_case_report(tmp_path, "case", doubtful, {}, Measures(), shipped_model=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    page.locator(".legend button").first.click()
+    assert not len(outline_of(seen(page), MUSCLES[5]))
+    page.locator(".outcome").get_by_role("button", name="left lateral pterygoid").click()
+    assert len(outline_of(seen(page), MUSCLES[5])) > 100
 
 
 def test_the_index_sorts_and_filters(page, segmented):

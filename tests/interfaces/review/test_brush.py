@@ -64,4 +64,21 @@ def test_a_removal_takes_one_muscle_and_a_stroke_beside_the_scan_nothing(mask):
     assert mask.apply(Stroke("masseter_right", [[100, 2, 2]], 5)) is None
     mask.apply(Removal("temporalis_right"))
     assert np.bincount(mask.values.ravel()).tolist() == [128, 32]
-    assert list(mask.boxes) == [MUSCLES[0]]
+    assert list(mask.labels.boxes) == [MUSCLES[0]]
+
+
+def test_muscles_that_overlap_keep_the_voxels_that_they_share(mask):
+    def counts():
+        return [round(mask.volumes_ml.get(muscle, 0) / 0.008) for muscle in MUSCLES[:3]]
+
+    block = np.ones((3, 4, 4), bool)
+    parts = {
+        muscle: (np.s_[start : start + 3, 0:4, 0:4], block) for muscle, start in zip(MUSCLES, (0, 7, 2), strict=False)
+    }
+    mask = WorkingMask(LabelMap.from_parts(mask.scan.grid, parts), mask.scan, mask.scale)
+    mask.apply(Removal("masseter_left"))
+    assert counts() == [48, 0, 48]
+    mask.apply(Stroke("masseter_right", [[0, 2, 2], [20, 2, 2]], 1, erase=True))
+    assert counts() == [45, 0, 48]
+    mask.apply(Removal("temporalis_right"))
+    assert counts() == [45, 0, 0]

@@ -122,6 +122,9 @@ export class SidePanel {
       });
       table.replaceChildren(...rows, ...links);
       table.ariaBusy = "false";
+      // The level that is shown follows a landmark that has been moved.
+      this.viewer.level = levels.find(({ level }) => level?.title === this.viewer.level?.title)?.level ?? null;
+      this.viewer.redraw();
     }, FIGURES_AFTER_MS);
   }
 }

@@ -19,8 +19,6 @@ from ...step4_measure.at_levels import level_plane
 from .view_grid import usual_places_mm
 from .view_volume import ViewVolume
 
-MAX_PACKED_BYTES = 2_800_000
-"""The rest of a report takes up to 1.1 MB."""
 _QUALITIES = (80, 60, 35, 15, 1)
 
 
@@ -72,7 +70,7 @@ def deflated(labels: np.ndarray) -> str:
     return base64.b64encode(isal_zlib.compress(labels.tobytes("F"), 1)).decode()
 
 
-def packed(view: ViewVolume) -> dict[str, str]:
+def packed(view: ViewVolume, max_bytes: int) -> dict[str, str]:
     """The voxels for a report, in base64: the labels without loss, and the axial slices as tiles of one JPEG."""
     labels = deflated(view.labels)
     columns, rows, slices = view.grid.shape
@@ -82,6 +80,6 @@ def packed(view: ViewVolume) -> dict[str, str]:
     for quality in _QUALITIES:
         stream = io.BytesIO()
         mosaic.save(stream, "JPEG", quality=quality)
-        if stream.tell() * 4 / 3 + len(labels) <= MAX_PACKED_BYTES:
+        if stream.tell() * 4 / 3 + len(labels) <= max_bytes:
             break
     return {"codes": base64.b64encode(stream.getvalue()).decode(), "labels": labels}

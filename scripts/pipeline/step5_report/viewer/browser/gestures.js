@@ -72,7 +72,8 @@ function startDrag(pane, start) {
     const held = pane.indexAt(start);
     return { move: (event) => viewer.pan(pane, held, event) };
   }
-  if (viewer.tool && viewer.volume) return viewer.tool.start(pane, viewer.volume, start);
+  const work = viewer.volume && viewer.tool?.start(pane, viewer.volume, start);
+  if (work) return work;
   if (start.pointerType === "touch") return swipe(pane, start);
   viewer.pick(pane.indexAt(start));
   return { move: (event) => viewer.moveTo(pane.indexAt(event)) };
