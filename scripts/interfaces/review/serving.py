@@ -40,9 +40,15 @@ def review_server(folder: Path, port: int = 0) -> Iterator[ReviewServer]:
             stack.enter_context(FileLock(cases.store.private / "review.lock", blocking=False))
         except Timeout:
             raise OutputError(f"{folder} is already open in another mastiseg review; use that, or stop it") from None
-        limits = {"max_request_body_size": MAX_REQUEST_BYTES, "outbuf_overflow": _MAX_ANSWER_BYTES}
-        server = TcpWSGIServer(app, host=HOST, port=port, threads=8, **limits)
+        server = TcpWSGIServer(
+            app,
+            host=HOST,
+            port=port,
+            threads=8,
+            max_request_body_size=MAX_REQUEST_BYTES,
+            outbuf_overflow=_MAX_ANSWER_BYTES,
+        )
         stack.callback(server.close)
         stack.enter_context(ThreadPoolExecutor(1)).submit(cases.prepare)
-        root = f"http://{HOST}:{server.effective_port}/"
+        root = f"http://{HOST}:{server.getsockname()[1]}/"
         yield ReviewServer(server, f"{root}?token={guard.token}", f"{root}?ticket={guard.ticket}")

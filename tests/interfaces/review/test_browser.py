@@ -230,7 +230,11 @@ def test_the_report_needs_no_server(page, segmented, tmp_path):
     page.locator("[data-level=below_arch]").first.click()
     below = slice_of(page)
     page.locator("[data-level=orbital_roof]").first.click()
-    assert 2 * (slice_of(page) - below) == pytest.approx(67, abs=8)
+    rows = [
+        row for row in rows_of(segmented / "levels.csv") if (row["case"], row["muscle"]) == ("plan", "masseter_right")
+    ]
+    rise_mm = float(rows[1]["height_mm"]) - float(rows[0]["height_mm"])
+    assert 2 * (slice_of(page) - below) == pytest.approx(rise_mm, abs=6)  # The levels slope a little in the scan.
 
     first, picture = slice_of(page), seen(page)
     page.keyboard.press("ArrowDown")
