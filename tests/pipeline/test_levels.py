@@ -19,6 +19,8 @@ from mastiseg.pipeline.step4_measure.at_levels import section_at
 from mastiseg.pipeline.step4_measure.measures import Measures, measure_case
 from mastiseg.pipeline.step4_measure.shape import shapes_of
 from mastiseg.pipeline.step5_report.level_figures import level_section
+from mastiseg.pipeline.step5_report.viewer.view_grid import view_grid
+from mastiseg.pipeline.step5_report.viewer.view_volume import view_volume
 
 POINTS = {
     **{"porion_right": (60, -30, 0), "porion_left": (-60, -30, 0), "nasion": (0, 60, 30), "basion": (0, -30, -20)},
@@ -150,7 +152,7 @@ def test_each_side_goes_by_its_own_landmark_and_the_table_takes_their_mean(pair)
 
 def test_the_figures_are_files_that_show_each_thickness_to_scale(pair, tmp_path):
     measures, rows = measured(pair)
-    level_section(tmp_path, pair, measures, LEVELS)
+    level_section(tmp_path, pair, view_volume(pair, view_grid(pair, 6, 10**7)), measures, LEVELS)
     plate, plot = (ElementTree.parse(tmp_path / name).getroot() for name in ("levels.svg", "area_by_height.svg"))
     assert [float(figure.get("width").removesuffix("mm")) for figure in (plate, plot)] == [180, 180]
     paths = {path.get("stroke"): path.get("d") for path in plate.find("{*}g").iterfind("{*}path")}

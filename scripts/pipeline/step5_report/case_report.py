@@ -57,7 +57,7 @@ def write_case_report(
         stills_url=write_plate(folder / "slices.svg", stills, key=key),
         views_url=views and write_plate(folder / "views_3d.svg", views, columns=4),
         rows=measures.muscles,
-        levels=level_section(folder, result, measures, levels),
+        levels=level_section(folder, result, view, measures, levels),
         shipped_model=shipped_model,
         dose=dose,
         review=review,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import ImageDraw
 
 from ...core.contours import trace
 from ...core.geometry import Grid
@@ -23,14 +23,13 @@ def still_panels(view: ViewVolume, shapes: list[Shape]) -> list[Panel]:
 
     The shapes' axes must be the view's.
     """
-    greys = np.interp(view.code_hu, view.window, (0, 255)).astype(np.uint8)
     places = view.grid.to_index(np.vstack([shape.points_mm[::7] for shape in shapes] or [view.grid.corners_mm()]))
     panels = []
     for name, axis, shares in _PLANES:
         for level in np.quantile(places[:, axis], shares).round().astype(int).clip(0, view.grid.shape[axis] - 1):
             counts = np.delete(view.grid.shape, axis)
             size = np.maximum(counts * np.delete(view.grid.spacing_mm, axis) / _PIXEL_MM, 1).round().astype(int)
-            image = Image.fromarray(greys[np.moveaxis(view.codes, axis, 0)[level].T[::-1, ::-1]]).resize(tuple(size))
+            image = view.picture_of(np.moveaxis(view.codes, axis, 0)[level]).resize(tuple(size))
             outlines = []
             for shape in shapes:
                 rings = _rings(shape, view.grid, axis, level)

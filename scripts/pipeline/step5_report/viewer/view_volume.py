@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from PIL import Image
 
+from ....core.errors import InputError
 from ....core.geometry import Grid
 from ....core.scan import Scan
 from ....core.segmentation import Segmentation
 from ....core.structures import Muscle
-from ...step1_locate.intensity import AIR_HU, CEILING_HU, SOFT_TISSUE_HU, IntensityScale
-from ..cut_planes import display_scale
+from ...step1_locate.intensity import AIR_HU, CEILING_HU, SOFT_TISSUE_HU, IntensityScale, estimate_intensity_scale
 from .view_grid import labels_on, own_voxels
 
 Window = tuple[float, float]
@@ -18,6 +19,7 @@ Window = tuple[float, float]
 
 BONE_HU = 250.0
 
+_SCALE_MARGINS_MM = (14, 28, 10)
 _HALF_WIDTH_HU = 200.0
 _DARKEST_GREY = 0.42
 _WINDOW_LIMITS_HU = (-800.0, 1200.0)
@@ -38,6 +40,11 @@ class ViewVolume:
     scale: IntensityScale
     window: Window
     muscle_windows: dict[Muscle, Window]
+
+    def picture_of(self, codes: np.ndarray) -> Image.Image:
+        """A plane of codes in the window, seen as radiologists see it: right on the left, and front or up on top."""
+        greys = np.interp(self.code_hu, self.window, (0, 255)).astype(np.uint8)
+        return Image.fromarray(greys[codes.T[::-1, ::-1]])
 
 
 def view_volume(result: Segmentation, grid: Grid) -> ViewVolume:
@@ -76,6 +83,15 @@ def _intensities(scan: Scan, scale: IntensityScale, grid: Grid) -> np.ndarray:
 def _strided_sums(values: np.ndarray, count: int, step: int) -> np.ndarray:
     """The sum of ``count`` neighbouring rows, for every ``step``-th place."""
     return reduce(np.add, (values[start : len(values) - count + start + 1 : step] for start in range(count)))
+
+
+def display_scale(scan: Scan, points_mm: np.ndarray) -> IntensityScale:
+    """The scale on which the part of a scan around some points is shown."""
+    around = Grid.around(points_mm, np.eye(4)).corners_mm(_SCALE_MARGINS_MM)
+    try:
+        return estimate_intensity_scale(scan.crop(scan.grid.box_around(around)))
+    except InputError:  # A phantom has too few grey levels for that; its values are shown as they are.
+        return IntensityScale()
 
 
 def _window_of(muscle_hu: np.ndarray) -> Window:
