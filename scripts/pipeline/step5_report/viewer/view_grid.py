@@ -1,7 +1,10 @@
 """The upright grid on which a case is shown, and its labels on that grid."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from ....core.geometry import Box, Grid, affine_from, canonical, transform
 from ....core.sample import Sampler, affine_indices
@@ -30,8 +33,7 @@ def view_grid(result: Segmentation, margin_mm: float, max_voxels: int, also_mm: 
         while box.size / steps.prod() > max_voxels:
             coarser_mm = (steps + 1) * own.spacing_mm
             steps += coarser_mm < 1.05 * coarser_mm.min()
-        # Each voxel that is kept is averaged with its neighbours, so it must have them.
-        return box.crop(tuple(slice(step // 2, -(step // 2) or None, step) for step in steps))
+        return every_nth(box, steps)
     left, _, right = np.linalg.svd(axes)  # A sheared scan's own axes are not square.
     box = Grid.around(points_mm, affine_from(left @ right, points_mm[0])).widened(margin_mm)
     return box.with_spacing(max(own.spacing_mm.min(), (box.size * _TURNED_COST / max_voxels) ** (1 / 3)))
@@ -42,6 +44,11 @@ def usual_places_mm(result: Segmentation, muscle: Muscle) -> np.ndarray:
     if result.to_head is None:
         return result.scan.grid.corners_mm().mean(axis=0, keepdims=True)
     return transform(np.linalg.inv(result.to_head), [muscle.centre_mm, *muscle.ends_mm])
+
+
+def every_nth(grid: Grid, steps: np.ndarray) -> Grid:
+    """Each voxel that is kept will be averaged with its neighbours, so it must have them."""
+    return grid.crop(tuple(slice(step // 2, -(step // 2) or None, step) for step in steps))
 
 
 def own_voxels(source: Grid, target: Grid) -> Box | None:
@@ -57,16 +64,23 @@ def labels_on(values: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     values, source = canonical(values, source)
     if box := own_voxels(source, target):
         return np.array(values[box], order="F")
-    labels, box = np.zeros(target.shape, np.uint8, order="F"), source.box_around(target.corners_mm())
-    if not (values[box].size and labels.size):
-        return labels
-    volume, source = torch.from_numpy(np.array(values[box], order="C")), source.crop(box)
-    count = max(_SLAB_VOXELS // labels[..., 0].size, 1)
+    return turned(values, source, target, Sampler.nearest)
+
+
+def turned(array: np.ndarray, source: Grid, target: Grid, read: Callable[[Sampler, Tensor], Tensor]) -> np.ndarray:
+    """An array on a grid with other axes, in Fortran order. It is copied once, and read a slab at a time."""
+    result, box = np.zeros(target.shape, array.dtype, order="F"), source.box_around(target.corners_mm())
+    if not (array[box].size and result.size):
+        return result
+    order = np.argsort(np.abs(array.strides))[::-1].tolist()
+    volume = torch.from_numpy(array[box].transpose(order).copy())
+    to_volume = np.linalg.inv(source.crop(box).affine)[[*order, 3]]
+    count = max(_SLAB_VOXELS // result[..., 0].size, 1)
     for start in range(0, target.shape[2], count):
         slab = target.crop(there := np.s_[:, :, start : start + count])
-        indices = affine_indices(np.linalg.solve(source.affine, slab.affine), slab.shape)
-        labels[there] = Sampler(indices, source.shape).nearest(volume).numpy()
-    return labels
+        indices = affine_indices(to_volume @ slab.affine[:, [2, 1, 0, 3]], slab.shape[::-1])
+        result[there] = read(Sampler(indices, volume.shape), volume).numpy().T
+    return result
 
 
 def _muscle_points_mm(result: Segmentation) -> np.ndarray:

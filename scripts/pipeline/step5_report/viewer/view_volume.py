@@ -1,18 +1,19 @@
 """The part of a scan that the viewer shows: upright, at one byte a voxel, with a window that suits its muscles."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from PIL import Image
 
 from ....core.errors import InputError
 from ....core.geometry import Grid
+from ....core.sample import Sampler
 from ....core.scan import Scan
 from ....core.segmentation import Segmentation
 from ....core.structures import Muscle
 from ...step1_locate.intensity import AIR_HU, CEILING_HU, SOFT_TISSUE_HU, IntensityScale, estimate_intensity_scale
-from .view_grid import labels_on, own_voxels
+from .view_grid import every_nth, labels_on, own_voxels, turned
 
 Window = tuple[float, float]
 """The intensities that are shown as black and as white."""
@@ -66,9 +67,13 @@ def view_volume(result: Segmentation, grid: Grid) -> ViewVolume:
 
 
 def _intensities(scan: Scan, scale: IntensityScale, grid: Grid) -> np.ndarray:
-    """Where the view keeps the scan's own voxels, plain sums of neighbours are several times as fast as resampling."""
-    if scale.window or not (box := own_voxels(scan.grid, grid)):
+    """Plain sums of neighbouring voxels are several times as fast as resampling, which only a clipped scan needs."""
+    if scale.window:
         return scale.resample(scan, grid)
+    if not (box := own_voxels(scan.grid, grid)):
+        around = scan.grid.crop(scan.grid.box_around(grid.corners_mm(grid.spacing_mm)))
+        kept = every_nth(around, np.maximum(grid.spacing_mm / around.spacing_mm, 1).round().astype(int))
+        return turned(_intensities(scan, scale, kept), kept, grid, partial(Sampler.linear, fill=AIR_HU))
     hu, order = np.empty(grid.shape, np.float32, order="F"), np.argsort(np.abs(scan.voxels.strides))[::-1]
     voxels, (slow, middle, fast) = scan.voxels.transpose(order), (box[axis] for axis in order)
     slabs, rows, columns = (np.arange(-(side.step // 2), side.step // 2 + 1) for side in (slow, middle, fast))
