@@ -55,7 +55,9 @@ def main(work: str = "output/benchmarks", cases: int = 2000) -> None:
         with _served(page, small):
             far_apart = [f"case_{number:04d}" for number in range(3 * REPEATS - 1, 0, -3)]
             report("A case opens, s", "1.5", [_timed(page, _opening(page, name)) for name in far_apart])
-            report("The next opens, s", "0.3", [_timed(page, _stepping(page)) for _ in range(REPEATS)])
+            for step, key in (("The next opens, s", "ArrowRight"), ("The next opens, while one is saved, s", "a")):
+                report(step, "0.3", [_timed(page, _stepping(page, key)) for _ in range(REPEATS)])
+            page.wait_for_timeout(1000 * _LOOKING_SECONDS)
             rates = [_scrolling(page) for _ in range(6)]
             report("Scrolling in each plane, slices a second", "30", rates, min)
             strokes, saves = _correcting(page)
@@ -113,8 +115,8 @@ def _opening(page: Page, name: str) -> Callable[[], object]:
     return lambda: (page.dispatch_event(f"[title={name}]", "click"), _until(page, "[data-stage=ready]"))
 
 
-def _stepping(page: Page) -> Callable[[], object]:
-    return lambda: (page.keyboard.press("ArrowRight"), _until(page, "[data-stage=ready]"))
+def _stepping(page: Page, key: str) -> Callable[[], object]:
+    return lambda: (page.keyboard.press(key), _until(page, "[data-stage=ready]"))
 
 
 def _listing(page: Page, address: str) -> Callable[[], object]:
