@@ -99,8 +99,8 @@ def test_the_page_names_the_plan_and_draws_its_isodose_lines(tmp_path, mask):
     assert page.count("<img") == len(list(tmp_path.glob("out/*.svg"))) == 2
 
     # In the coronal slice the block reaches from 20 to 70 Gy, and each line's lowest run is where its dose begins.
-    paths = ElementTree.parse(tmp_path / "out/isodoses.svg").findall("{*}g")[2].findall("{*}path")
-    outline, *lines, _ = ([float(y) for y in re.findall(r",([\d.]+)", path.get("d"))] for path in paths)
+    paths = ElementTree.parse(tmp_path / "out/isodoses.svg").findall("{*}g")[2].findall("{*}g/{*}path")
+    outline, *lines = ([float(y) for y in re.findall(r",([\d.]+)", path.get("d"))] for path in paths)
     doses = np.interp([max(line) for line in lines], (min(outline), max(outline)), (70, 20))
     assert doses[2:6] == pytest.approx([30, 40, 50, 60], abs=0.5)
 

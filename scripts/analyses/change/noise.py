@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from statistics import median_high
 
 from ...core.levels import LEVELS
 from ...io.read.from_json import read_json
@@ -16,12 +17,15 @@ def is_relative(measure: str) -> bool:
 
 
 def noise_of(kind: str, measure: str, value: float, *, alike: bool) -> float | None:
-    """The difference, in the measure's unit, within which 95% of pairs of scans of an unchanged muscle lie."""
+    """The difference, in the measure's unit, within which 95% of pairs of scans of an unchanged muscle lie.
+
+    A level that has no figure of its own gets the median of the muscle's other levels.
+    """
     limits = _limits()["alike" if alike else "unlike"].get(kind, {})
     limit = limits.get(measure.removeprefix("shared_"))
     if limit is None and (quantity := next((name for name in AT_A_LEVEL if measure.endswith(f"_{name}")), None)):
-        # A level that has no figure of its own gets that of the muscle's noisiest level.
-        limit = max((limits[name] for level in LEVELS if (name := f"{level.name}_{quantity}") in limits), default=None)
+        at_levels = [limits[name] for level in LEVELS if (name := f"{level.name}_{quantity}") in limits]
+        limit = median_high(at_levels) if at_levels else None
     return limit * value / 100 if limit is not None and is_relative(measure) else limit
 
 

@@ -17,6 +17,8 @@ from .histogram import BIN_GY
 
 _STEPS_GY = (0.5, 1, 2, 5, 10, 20, 50)
 _MOST_LINES = 8
+_MARGIN_MM = 6
+"""The slices go into the case's report, which shows no more of the face than lies around the muscles."""
 _ON_PAPER = 0.85
 """The muscles' colours are made for dark slices, and are darkened this much for a white ground."""
 
@@ -52,9 +54,10 @@ def draw_isodoses(case: CaseDose, path: Path) -> str:
     shapes = shapes_of(contours.labels)
     points_mm = np.vstack([shape.points_mm[::7] for shape in shapes.values()])
     axes = upright_axes(canonical(contours.labels.values, contours.labels.grid)[1], contours.to_head)
+    places_mm = np.percentile(points_mm @ axes, (48, 18, 45), axis=0) @ np.linalg.inv(axes)
     planes = [
-        CutPlane.through(np.percentile(points_mm @ axes, level, axis=0) @ np.linalg.inv(axes), axis, points_mm, axes)
-        for axis, level in ((2, 48), (2, 18), (1, 45))
+        CutPlane.through(place_mm, axis, points_mm, axes, _MARGIN_MM)
+        for axis, place_mm in zip((2, 2, 1), places_mm, strict=True)
     ]
     doses_gy = [_dose_on(case, plane) for plane in planes]
     levels = _isodose_pens(max(each.max() for each in doses_gy))

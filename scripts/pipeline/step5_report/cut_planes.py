@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 from scipy.ndimage import map_coordinates
 
@@ -29,9 +30,16 @@ class CutPlane:
     axis: int
 
     @classmethod
-    def through(cls, place_mm: np.ndarray, axis: int, points_mm: np.ndarray, axes: np.ndarray) -> "CutPlane":
+    def through(
+        cls,
+        place_mm: np.ndarray,
+        axis: int,
+        points_mm: np.ndarray,
+        axes: np.ndarray,
+        margins_mm: ArrayLike = _MARGINS_MM,
+    ) -> "CutPlane":
         """The plane through a place, across one of the axes (right, front, up), wide enough for all the points."""
-        box = Grid.around(points_mm, affine_from(axes * _PIXEL_MM, place_mm)).widened(_MARGINS_MM)
+        box = Grid.around(points_mm, affine_from(axes * _PIXEL_MM, place_mm)).widened(margins_mm)
         level = round(box.to_index(place_mm)[axis])
         return cls(box.crop(tuple(slice(level, level + 1) if each == axis else slice(None) for each in range(3))), axis)
 
