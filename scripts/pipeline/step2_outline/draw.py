@@ -23,7 +23,7 @@ _EDGE_MM2 = 100.0
 @dataclass(frozen=True, eq=False)
 class Outline:
     labels: LabelMap
-    certainty: dict[Muscle, float]
+    expected_dice: dict[Muscle, float]
     """For each muscle found, the Dice that the network's own probabilities expect, from 0 to 1."""
     at_box_edge: frozenset[Muscle] = frozenset()
     """The muscles that reach the edge of the box that the network saw."""
@@ -43,7 +43,7 @@ def draw(
     half = (slice(None, None, 2),) * 3
     rough = LabelMap(values[logits[half].float().argmax(-1).cpu().numpy()], box_grid.crop(half))
     mask = np.zeros(scan_grid.shape, np.uint8, order="F")
-    boxes, certainty, at_edge = {}, {}, set()
+    boxes, expected_dice, at_edge = {}, {}, set()
     for muscle in (each for each in muscles if each in rough.boxes):
         box = grow(tuple(slice(2 * side.start, 2 * side.stop) for side in rough.boxes[muscle]), 3, box_grid.shape)
         margin = _logit_margin(logits[box], classes.index(muscle) + 1)
@@ -57,10 +57,10 @@ def draw(
         drawn = resample(margin, box_grid.crop(box), scan_grid.crop(there), fill=-_MARGIN_LIMIT) > 0
         if drawn.any():
             np.copyto(mask[there], muscle.value, where=drawn)
-            boxes[muscle], certainty[muscle] = (within(there, bounding_box(drawn)), _expected_dice(margin, inside))
+            boxes[muscle], expected_dice[muscle] = (within(there, bounding_box(drawn)), _expected_dice(margin, inside))
             if _edge_voxels(inside, box, box_grid) * box_grid.spacing_mm[0] ** 2 > _EDGE_MM2:
                 at_edge.add(muscle)
-    return Outline(LabelMap(mask, scan_grid, boxes), certainty, frozenset(at_edge))
+    return Outline(LabelMap(mask, scan_grid, boxes), expected_dice, frozenset(at_edge))
 
 
 def _logit_margin(logits: Tensor, channel: int) -> np.ndarray:

@@ -16,5 +16,5 @@ def conclude(scan: Scan, outline: Outline, muscles: tuple[Muscle, ...], to_head:
     """Refuse an outline that is empty, and check any other."""
     if sum(outline.labels.volumes_ml.values()) < MIN_TOTAL_ML:
         raise NoJawsError("it shows none of the muscles, or its field of view is too small to outline them")
-    inspection = Inspection(scan, outline.labels, to_head, outline.at_box_edge, outline.certainty)
-    return Segmentation(scan, outline.labels, inspection.checks(muscles), to_head, outline.certainty)
+    inspection = Inspection(scan, outline.labels, to_head, outline.at_box_edge, outline.expected_dice)
+    return Segmentation(scan, outline.labels, inspection.checks(muscles), to_head, inspection.certainty)

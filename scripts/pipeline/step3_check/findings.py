@@ -13,6 +13,7 @@ from ...core.segmentation import Checks, Verdict
 from ...core.structures import Muscle
 from ..step1_locate.pose import centroids_mm, head_axes, head_size
 from .borders import Border, border_of
+from .certainty import Look, Signs, certainty_of, signs_of
 from .evidence import Evidence, evidence_of
 from .field_of_view import FieldOfView
 
@@ -43,13 +44,14 @@ class Inspection:
     Args:
         to_head: the head's pose, found without the mask. If it is None, only sides and the field are checked.
         at_box_edge: the muscles that reach the edge of the region that a model searched.
+        expected_dice: what a network's own probabilities say of each outline.
     """
 
     scan: Scan
     labels: LabelMap
     to_head: np.ndarray | None
     at_box_edge: frozenset[Muscle] = frozenset()
-    certainty: Mapping[Muscle, float] = field(default_factory=dict)
+    expected_dice: Mapping[Muscle, float] = field(default_factory=dict)
 
     @cached_property
     def field_of_view(self) -> FieldOfView:
@@ -81,10 +83,31 @@ class Inspection:
     def centroids_mm(self) -> dict[Muscle, np.ndarray]:
         return centroids_mm(self.labels)
 
+    @cached_property
+    def signs(self) -> dict[Muscle, Signs]:
+        """Of the outlines that a network drew."""
+        looks = {muscle: self._look(muscle) for muscle in self.expected_dice if muscle in self.labels.boxes}
+        return {muscle: signs_of(muscle, look, looks.get(muscle.twin, look)) for muscle, look in looks.items()}
+
+    @cached_property
+    def certainty(self) -> dict[Muscle, float]:
+        return {muscle: certainty_of(signs) for muscle, signs in self.signs.items()}
+
     def checks(self, muscles: tuple[Muscle, ...]) -> Checks:
         verdicts = {m: self._present(m) if m in self.labels.boxes else self._missing(m) for m in muscles}
         rolled = self.to_head is not None and head_axes(self.to_head)[0, 0] < _ROLLED_COSINE
         return Checks(verdicts, (_ROLLED,) if rolled else ())
+
+    def _look(self, muscle: Muscle) -> Look:
+        volume_ml, evidence, to_head = self.labels.volumes_ml[muscle], self.evidence.get(muscle), self.to_head
+        return Look(
+            self.expected_dice[muscle],
+            muscle not in self.cuts,
+            volume_ml if to_head is None else volume_ml / head_size(to_head) ** 3,
+            max(self.borders[muscle].areas_mm2.sum(), 1) / volume_ml ** (2 / 3),
+            np.zeros(3) if to_head is None else transform(to_head, self.centroids_mm[muscle]),
+            evidence.edge_hu if evidence else 0.0,
+        )
 
     def _present(self, muscle: Muscle) -> Verdict:
         cut = self.cuts.get(muscle)
