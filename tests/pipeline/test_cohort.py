@@ -22,10 +22,13 @@ def scan(tmp_path, small):
     return save_nifti(tmp_path / "in/a.nii.gz", small.voxels, small.grid.affine)
 
 
-def test_a_bad_scan_does_not_stop_the_rest(tmp_path, scan, capsys):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_bad_scan_does_not_stop_the_rest(tmp_path, scan, small, capsys, workers):
     (scan.parent / "0 broken.nii").write_bytes(b"nonsense")
-    shutil.copy(scan, scan.parent / "Müller 頭.NII.GZ")
-    assert cli("segment", scan.parent, tmp_path / "absent.nii", "--output", tmp_path / "out") == 1
+    (scan.parent / "Müller 頭.NII.GZ").write_bytes(
+        save_nifti(tmp_path / "b.nii.gz", small.voxels + 1, small.grid.affine).read_bytes()
+    )
+    assert cli("segment", scan.parent, tmp_path / "absent.nii", "--output", tmp_path / "out", "--workers", workers) == 1
     failures = {row["case"]: row["cause"] for row in rows_of(tmp_path / "out/failures.csv")}
     assert "not a readable NIfTI" in failures["0 broken"]
     assert "no such file" in failures["absent"]

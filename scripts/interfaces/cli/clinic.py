@@ -1,6 +1,7 @@
 """The commands that outline and measure scans."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 from ...core.errors import SettingError
@@ -20,6 +21,7 @@ def segment(
     weights: str | None = None,
     augment: str = "mirror",
     device: str = "auto",
+    workers: int | None = None,
     series: int | None = None,
     axes: str | None = None,
     add_to: str | None = None,
@@ -41,7 +43,8 @@ def segment(
       --muscles NAME     all, or masseter
       --weights PATH     a training run's folder or weights file, in place of the shipped weights
       --augment NAME     mirror (the default) adds a mirrored pass; none is one pass; full is six
-      --device NAME      auto, cpu or cuda
+      --device NAME      auto, cpu, cuda or mps
+      --workers N        processes that share a cohort; by default one for every four cores
       --series NUMBER    the DICOM series to use, in place of each scan's best volume
       --axes LETTERS     where the scan's three axes truly point, such as LPI, if its header is wrong
       --add-to PATH      write the rtstruct as a copy of the structure set there, with the muscles added
@@ -67,13 +70,18 @@ def segment(
     muscle_set(muscles or "all")
     if not scans:
         raise SettingError("no scan was given")
+    if workers is not None and workers < 1:
+        raise SettingError(f"workers must be 1 or more, not {workers}")
     output = output or _results_folder(scans, "segment SCAN...")
     with loading():
-        from ...pipeline.cohort.run import require_all_ok, segment_cohort
+        from ...pipeline.cohort.run import cohort_run, require_all_ok
+        from ...pipeline.cohort.updater import Updater
+        from ...pipeline.cohort.workers import run_in_processes, worker_count
         from ...pipeline.segmenter import Segmenter
 
-    segmenter = Segmenter(weights=weights, muscles=muscles, device=device, augment=augment)
-    outcomes = segment_cohort(scans, output, segmenter, options, shared=True)
+    make = partial(Segmenter, weights=weights, muscles=muscles, device=device, augment=augment)
+    run = cohort_run(scans, output, Updater(options, segmenter := make()), shared=True)
+    outcomes = run_in_processes(run, make, workers or worker_count(run, segmenter.model.device))
     logger.info("The results are in %s", Path(output, "index.html") if options.report else output)
     require_all_ok(outcomes)
 

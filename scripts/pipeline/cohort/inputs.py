@@ -24,6 +24,11 @@ class Found:
     inputs: list[Input] = field(default_factory=list)
     left_out: list[Omission] = field(default_factory=list)
 
+    def share(self, worker: int, workers: int) -> list[Input]:
+        """One worker's inputs. Namesakes go to the same one, so that their order decides their cases' names."""
+        turns = {name: turn for turn, name in enumerate(dict.fromkeys(each.name.casefold() for each in self.inputs))}
+        return [each for each in self.inputs if turns[each.name.casefold()] % workers == worker]
+
 
 def find_inputs(paths: Iterable[str | Path], output: Path) -> Found:
     """The inputs in scans, folders of scans, manifests and results folders, each once."""

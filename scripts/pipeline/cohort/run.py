@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from tqdm import tqdm
 
@@ -51,7 +51,7 @@ class CohortRun:
     """
 
     def __init__(self, found: Found, store: Store, updater: Updater, *, shared: bool = False) -> None:
-        self.store, self.updater, self.shared, options = store, updater, shared, updater.options
+        self.found, self.store, self.updater, self.shared, options = found, store, updater, shared, updater.options
         if not found.inputs:
             raise SettingError("no scan was given")
         wanted = " and ".join(sorted(DICOM_FORMATS & set(options.formats)))
@@ -63,13 +63,11 @@ class CohortRun:
         require_room_for_tables(store, measure=options.measure, report=options.report)
         with writing(store.path), store.lock:
             store.index.refresh()
-        self.inputs = distributed.own_share(found.inputs) if shared else found.inputs
+        self.inputs = found.share(distributed.rank(), distributed.process_count()) if shared else found.inputs
         self._placer = Placer(store, found.inputs, may_displace=options.overwrite and updater.method is not None)
-        self._omissions = list(found.left_out) if not shared or distributed.rank() == 0 else []
+        self._omissions: list[Omission] = []
         self._outcomes: list[CaseOutcome] = []
         self._waiting: list[tuple[Arrival, FoundScan]] = []
-        for each in self._omissions:
-            logger.warning("%s is left out: %s", each.source, each.cause)
 
     def segment(self, given: Input) -> None:
         with self._guarded(given.name, given):
@@ -92,16 +90,25 @@ class CohortRun:
 
     def finish(self) -> list[CaseOutcome]:
         """Write the folder's tables and index, and return every case's outcome."""
-        for arrival, scan in self._waiting:
-            self._receive(arrival, scan, final=True)
-        gather = distributed.gather if self.shared else list
-        outcomes, omissions = gather(self._outcomes), gather(self._omissions)
+        outcomes, omissions = map(distributed.gather if self.shared else list, self.findings())
         if not self.shared or distributed.rank() == 0:
-            settled = {str(each.given.path.resolve()) for each in outcomes if each.given}
-            settled |= {each.case for each in outcomes} | {each.source for each in omissions}
-            renew_omissions(self.store, omissions, settled=settled, forget_gone=self.updater.method is not None)
-            write_tables(self.store, report=self.updater.options.report)
+            self.sum_up(outcomes, omissions)
         return outcomes
+
+    def findings(self) -> tuple[list[Any], list[Any]]:
+        """The outcomes and the omissions of this process's inputs, once those that had to wait are done too."""
+        while self._waiting:
+            self._receive(*self._waiting.pop(0), final=True)
+        return self._outcomes, self._omissions
+
+    def sum_up(self, outcomes: list[CaseOutcome], omissions: list[Omission]) -> None:
+        for each in self.found.left_out:
+            logger.warning("%s is left out: %s", each.source, each.cause)
+        omissions = [*self.found.left_out, *omissions]
+        settled = {str(each.given.path.resolve()) for each in outcomes if each.given}
+        settled |= {each.case for each in outcomes} | {each.source for each in omissions}
+        renew_omissions(self.store, omissions, settled=settled, forget_gone=self.updater.method is not None)
+        write_tables(self.store, report=self.updater.options.report)
 
     def run(self) -> list[CaseOutcome]:
         for given in tqdm(self.inputs, unit="scan", disable=True if len(self.inputs) == 1 else None):
