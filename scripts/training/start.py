@@ -1,6 +1,7 @@
 """What a run starts from: its cases, its weights and the intensities that it sees."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from ..core.files import SHIPPED_WEIGHTS
 from ..io.read.datasets import Record, find_cases, split_cases
 from ..networks.checkpoint import weights_file
 from ..networks.description import Window
+from ..pipeline.store.cases import is_results_folder
 from .data.dataset import for_each_case
 from .data.label_checks import CaseReader
 from .data.prepare import IGNORED, AroundMuscles
+from .data.stored_cases import model_labelled_cases, reviewed_cases
 from .simulate.copies import write_example_dataset
 
 logger = logging.getLogger("mastiseg")
@@ -25,21 +28,53 @@ _RIM_MM = 3
 
 
 def training_cases(
-    *, dataset_dir: str | None, output_dir: str, hold_out: Any, seed: int, hosted: bool
+    *,
+    dataset_dir: str | None,
+    output_dir: str,
+    hold_out: Any,
+    seed: int,
+    hosted: bool,
+    unlabelled: str | None = None,
+    teacher: str | None = None,
+    device: Any = "cpu",
 ) -> dict[str, list[Record]]:
-    """The ``training`` and ``validation`` cases of the dataset or, without one, of copies of the average head."""
+    """The ``training`` and ``validation`` cases of a dataset, a results folder or else copies of the average head.
+
+    ``unlabelled`` scans are trained on too, as the weights ``teacher`` outline them.
+    """
     if hosted:  # A host puts its own lists in their place.
         return {"training": [], "validation": []}
+    if unlabelled and not (teacher and dataset_dir):
+        raise SettingError("unlabelled needs a dataset, and finetune for the weights that are to outline its scans")
+    folder = Path(str(output_dir))
+    cases = split_cases(_from_the_first(lambda: _labelled_cases(dataset_dir, folder)), hold_out, seed)
+    if unlabelled and teacher:
+        scans = Path(str(unlabelled)).expanduser()
+        cases["training"] += _from_the_first(
+            lambda: model_labelled_cases(scans, teacher, folder / "unlabelled", device=str(device))
+        )
+    return cases
+
+
+def _labelled_cases(dataset_dir: str | None, folder: Path) -> list[Record]:
     if not dataset_dir:
         logger.warning(
             "No dataset_dir was given: this is a short trial on deformed copies of the average head. "
             "Its weights are not fit for real scans."
         )
-        dataset_dir = str(Path(output_dir) / "example_data")
-        if rank() == 0:
-            write_example_dataset(Path(dataset_dir))
-        gather([])  # The others wait for it.
-    return split_cases(find_cases(str(dataset_dir)), hold_out, seed)
+        return find_cases(write_example_dataset(folder / "example_data"))
+    source = Path(str(dataset_dir)).expanduser()
+    is_dataset = (source / "dataset.json").exists() or (source / "imagesTr").exists()
+    return (
+        reviewed_cases(source, folder / "reviewed")
+        if is_results_folder(source) and not is_dataset
+        else find_cases(source)
+    )
+
+
+def _from_the_first(find: Callable[[], list[Record]]) -> list[Record]:
+    """What only the first process finds, since it may write files. The others wait for it."""
+    return gather(find() if rank() == 0 else [])
 
 
 def starting_weights(finetune: bool | str) -> str | None:

@@ -17,7 +17,7 @@ from ..store.cases import outlines_of
 from ..store.corrections import checker, with_doubts_accepted, with_landmarks, with_mask, with_skull
 from ..store.draft import Draft
 from ..store.record import Record, ScanFacts
-from .plan import Plan
+from .planning import Plan
 
 
 class Method(Protocol):

@@ -11,6 +11,7 @@ from ...io.read.from_csv import TABLE_SUFFIXES
 from ...io.read.names import VOLUME_SUFFIXES, case_name, has_suffix, name_from, visible_children
 from ..store.cases import Store, is_results_folder
 from ..store.omissions import Omission
+from ..store.output_folder import OutputFolder
 from ..store.record_file import RECORD_NAME
 from .manifest import read_manifest
 from .source import Input
@@ -109,12 +110,18 @@ class _Walk:
         """Whether it is a folder of results, or a case's folder other than a DICOM scan's own."""
         if (path / RECORD_NAME).is_file():
             return not _holds_own_scan(path)
-        return path.resolve() == self.output
+        return path.resolve() == self.output or (path.is_dir() and _is_commands_own(path))
 
     def _holds_scan_files(self, folder: Path) -> bool:
         if is_results_folder(folder):
             return False
         return any(has_suffix(path, (*VOLUME_SUFFIXES, ".zip")) for path in folder.rglob("*"))
+
+
+def _is_commands_own(folder: Path) -> bool:
+    """Whether a command wrote it within a results folder, as its output folder or a part of that."""
+    parent = OutputFolder(folder.parent)
+    return parent.private.is_dir() and (OutputFolder(folder).private.is_dir() or folder.name in parent.subfolders())
 
 
 def _holds_own_scan(folder: Path) -> bool:

@@ -17,7 +17,7 @@ from ..store.identity import scan_fingerprint, stamp_of
 from ..store.record import Record, ScanFacts, Wanted
 from .drafting import Method, first_draft, scan_facts, with_corrections
 from .placement import Arrival, Place, Placer
-from .plan import Plan, Request, plan_case
+from .planning import Plan, Request, plan_case
 from .source import Input
 
 _ATTEMPTS = 5

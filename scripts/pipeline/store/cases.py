@@ -48,7 +48,7 @@ class Store(OutputFolder):
         return [child.name for child in children if (child / RECORD_NAME).is_file()]
 
     def record(self, name: str) -> Record:
-        if Path(name).name != name or not (record := read_record(self.path / name)):
+        if name in ("", "..") or Path(name).name != name or not (record := read_record(self.path / name)):
             raise InputError(f"{self.path} has no case {name!r}")
         return record
 

@@ -123,14 +123,15 @@ def _with_hidden(labels: LabelMap, old: LabelMap, doubtful: frozenset[Muscle]) -
 
 
 def _count(labels: LabelMap, muscle: Muscle) -> int:
-    return int(np.count_nonzero(labels.part(muscle)[0])) if muscle in labels.boxes else 0
+    return round(labels.volumes_ml.get(muscle, 0) / labels.grid.voxel_ml)
 
 
 def _differing(labels: LabelMap, other: LabelMap, muscle: Muscle) -> int:
     """The voxels that only one of two masks gives to a muscle."""
     both = 0
     if muscle in labels.boxes:
-        both = int(np.count_nonzero(other.values[labels.boxes[muscle]][labels.part(muscle)[0]] == muscle.value))
+        box = labels.boxes[muscle]
+        both = int(np.count_nonzero(labels.mask_over(muscle, box) & other.mask_over(muscle, box)))
     return _count(labels, muscle) + _count(other, muscle) - 2 * both
 
 

@@ -91,6 +91,10 @@ class OutputFolder:
         """The names of a part's files."""
         return set(self._ledger(part)[0].files.get(part, ()))
 
+    def subfolders(self) -> set[str]:
+        """The folders that commands other than ``segment`` have put their files in."""
+        return {name.partition("/")[0] for name in self._ledger("")[0].hashes if "/" in name}
+
     def _ledger(self, part: str, inherited: Collection[str] = ()) -> tuple[Ledger, dict[str, str | None]]:
         facts = json.loads(self._ledger_file.read_bytes()) if self._ledger_file.exists() else {}
         subjects, ledger = facts.pop("subjects", {}), Ledger(**facts)

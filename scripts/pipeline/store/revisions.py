@@ -9,6 +9,7 @@ from ...core.files import sha256
 from ...core.geometry import bounding_box, grow
 from ...core.label_map import LabelMap
 from ...core.scan import MIN_SLICES, Scan
+from ...io.read.from_nifti import noted_hidden
 from ...io.read.labels import on_grid, read_labels
 from ...io.read.scans import read_scan
 from ...io.write.to_nifti import write_mask
@@ -36,17 +37,19 @@ def write_revision(staging: Path, outlines: Outlines, labels: LabelMap, scan: Sc
     """Write a mask, and return its outlines with the file noted."""
     box = grow(bounding_box(labels.values), MIN_SLICES, labels.grid.shape)
     name = f"{REVISIONS_NAME}/{revision}_{'model' if outlines.automatic else 'corrected'}.nii.gz"
-    write_mask(staging / name, labels.values[box], replace(scan.crop(box), nifti_header=None))
-    return replace(outlines, file=name, sha256=sha256(staging / name), corner=[int(each.start) for each in box])
+    corner = [int(each.start) for each in box]
+    write_mask(staging / name, labels.values[box], replace(scan.crop(box), nifti_header=None), hidden=labels.hidden())
+    return replace(outlines, file=name, sha256=sha256(staging / name), corner=corner)
 
 
 def stored_labels(folder: Path, record: Record, outlines: Outlines, scan: Scan) -> LabelMap | None:
     """The mask of a case's present outlines or its model's, on the scan's grid. None if no file holds it any more."""
     if outlines.file and (file := folder / outlines.file).is_file() and sha256(file) == outlines.sha256:
-        part, values = read_scan(file).voxels, np.zeros(scan.grid.shape, np.uint8, order="F")
+        stored = read_scan(file)
+        part, values = stored.voxels, np.zeros(scan.grid.shape, np.uint8, order="F")
         box = tuple(slice(start, start + size) for start, size in zip(outlines.corner, part.shape, strict=True))
         values[box] = part
-        return LabelMap(values, scan.grid)
+        return LabelMap(values, scan.grid).with_hidden(noted_hidden(stored.nifti_header))
     # Format 1 kept no revisions. Its exports hold the model's mask, even after another was measured.
     if outlines == record.outlines and (outlines.file or outlines.automatic):
         for name in mask_files(record.ledger):

@@ -59,8 +59,11 @@ class CaseReader:
             arranged = _require_arrangement(whole_centroids_mm(case.scan, labels))
             _require_soft_tissue(case.scan, labels)
             case = replace(case, labels=labels)
-            if len(labels.boxes) < len(muscles) or (not arranged and len(muscles) >= _MUSCLES_FOR_A_POSE):
-                case = _completed(case, muscles, self._outline(case.scan), fill=bool(self.teacher))
+            # A stored case says which muscles were looked for, so that one without a label is truly absent.
+            open_muscles = tuple(muscle for muscle in muscles if muscle.name not in record.get("judged", ()))
+            unlabelled = any(muscle not in labels.boxes for muscle in open_muscles)
+            if unlabelled or (not arranged and len(open_muscles) >= _MUSCLES_FOR_A_POSE):
+                case = _completed(case, open_muscles, self._outline(case.scan), fill=bool(self.teacher))
         return case
 
     def _require_only_muscles(self, names: tuple[str, ...]) -> None:
