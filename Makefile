@@ -25,7 +25,7 @@ label: $(LABEL_VENV)/installed
 
 # MONAI Label's environment has numpy 1.26 and pydicom 2, so TESTS=tests runs the whole suite on those.
 test-label: $(LABEL_VENV)/installed
-	$(LABEL_VENV)/bin/pip install --quiet pytest python-gdcm
+	$(LABEL_VENV)/bin/pip install --quiet pytest python-gdcm simpleitk
 	$(LABEL_VENV)/bin/pip install --quiet --no-deps --upgrade --target $(LABEL_VENV)/deploy monai-deploy-app-sdk==4.0.0
 	$(LABEL_VENV)/bin/pytest $(or $(TESTS),tests/interfaces/hosts)
 

@@ -27,7 +27,7 @@ from mastiseg.pipeline.step1_locate.crop import crop_to_jaws
 from mastiseg.pipeline.step2_outline.draw import draw
 from mastiseg.pipeline.step2_outline.predict import predict
 from mastiseg.pipeline.step3_check.certainty import Signs
-from mastiseg.pipeline.step3_check.findings import Inspection
+from mastiseg.pipeline.step3_check.findings import MIN_CERTAINTY, Inspection
 from timing import table
 
 NAMES = [each.name for each in fields(Signs)]
@@ -48,7 +48,8 @@ def observe(segmenter: mastiseg.Segmenter, record: dict[str, Any], repeats: int)
                 ours, theirs = (each.values == muscle.value for each in (outline.labels, labels))
                 facts = {"case": name_of(record), "alteration": alteration.__name__, "muscle": muscle.name}
                 dice = 2 * float((ours & theirs).sum() / (ours.sum() + theirs.sum()))
-                yield {**facts, "volume_ml": outline.labels.volumes_ml[muscle], "dice": dice, **vars(signs)}
+                facts |= {"volume_ml": outline.labels.volumes_ml[muscle], "dice": dice, "cut": int(muscle in seen.cuts)}
+                yield facts | vars(signs)
 
 
 def fit(signs: np.ndarray, dice: np.ndarray) -> np.ndarray:
@@ -67,12 +68,12 @@ def report(rows: list[dict[str, Any]]) -> None:
         fitted[cases == case] = signs[cases == case] @ fit(signs[cases != case], dice[cases != case])
     print(f"{len(rows)} muscles, {poor.sum()} with Dice under {POOR_DICE}")
     line = table(
-        "Certainty", "Mean error in Dice", "Spearman", "Area under the ROC curve", "Poor ones under 0.8", "Others"
+        "Certainty", "Mean error in Dice", "Spearman", "Area under the ROC curve", "Poor ones doubted", "Others"
     )
     for name, log_error in (("The network's own", signs[:, 1]), ("Fitted", fitted)):
         guess = (1 - np.exp(log_error)).clip(0)
         area = mannwhitneyu(guess[~poor], guess[poor]).statistic / poor.sum() / (~poor).sum()
-        flagged = [(guess[which] < POOR_DICE).mean() for which in (poor, ~poor)]
+        flagged = [(guess[which] < MIN_CERTAINTY).mean() for which in (poor, ~poor)]
         line(name, np.abs(guess - dice).mean(), spearmanr(guess, dice).statistic, area, *flagged)
     print(f"\nWEIGHTS = {Signs(*fit(signs, dice).round(2).tolist())}")
 

@@ -15,6 +15,7 @@ from mastiseg.core.geometry import Grid
 from mastiseg.core.label_map import LabelMap
 from mastiseg.core.structures import mirrored_classes
 from mastiseg.pipeline.step3_check.borders import border_of
+from mastiseg.pipeline.step3_check.certainty import Look, certainty_of, signs_of
 from mastiseg.pipeline.step3_check.findings import Inspection
 
 SWAPPED = np.array(mirrored_classes(MUSCLES), np.uint8)
@@ -187,6 +188,14 @@ def test_change_gives_no_figure_for_a_muscle_that_turned_to_fat(result, head_fil
     mask = save_nifti(tmp_path / "m.nii", result.mask, result.affine)
     assert cli("change", head_file, later, "--before-mask", mask, "--after-mask", mask, "-o", tmp_path) == 1
     assert [row["muscle"] for row in rows_of(tmp_path / "change.csv")] == [muscle.name for muscle in MUSCLES[1:]]
+
+
+def test_certainty_falls_with_each_sign_of_error():
+    sound = Look(expected_dice=0.96, whole=True, volume_ml=20, edge_hu=80)
+    assert certainty_of(signs_of(sound, sound)) == pytest.approx(1 - np.exp(1.66) * 0.04**1.37)
+    for change in ({"expected_dice": 0.9}, {"volume_ml": 10}, {"volume_ml": 40}, {"edge_hu": 20}):
+        assert certainty_of(signs_of(replace(sound, **change), sound)) < certainty_of(signs_of(sound, sound)) - 0.01
+    assert signs_of(replace(sound, whole=False, volume_ml=5), sound) == signs_of(sound, sound)
 
 
 ALL = set(range(1, 9))

@@ -17,7 +17,8 @@ from .certainty import Look, Signs, certainty_of, signs_of
 from .evidence import Evidence, evidence_of
 from .field_of_view import FieldOfView
 
-MIN_CERTAINTY = 0.80
+MIN_CERTAINTY = 0.70
+"""The highest tenth that doubts no sound outline of the heads on which certainty was fitted."""
 MAX_MISPLACEMENT_MM = 30.0
 MAX_MISPLACEMENT_IF_CUT_MM = 75.0
 MAX_SIDE_RATIO = 3.0
@@ -87,7 +88,7 @@ class Inspection:
     def signs(self) -> dict[Muscle, Signs]:
         """Of the outlines that a network drew."""
         looks = {muscle: self._look(muscle) for muscle in self.expected_dice if muscle in self.labels.boxes}
-        return {muscle: signs_of(muscle, look, looks.get(muscle.twin, look)) for muscle, look in looks.items()}
+        return {muscle: signs_of(look, looks.get(muscle.twin, look)) for muscle, look in looks.items()}
 
     @cached_property
     def certainty(self) -> dict[Muscle, float]:
@@ -99,15 +100,8 @@ class Inspection:
         return Checks(verdicts, (_ROLLED,) if rolled else ())
 
     def _look(self, muscle: Muscle) -> Look:
-        volume_ml, evidence, to_head = self.labels.volumes_ml[muscle], self.evidence.get(muscle), self.to_head
-        return Look(
-            self.expected_dice[muscle],
-            muscle not in self.cuts,
-            volume_ml if to_head is None else volume_ml / head_size(to_head) ** 3,
-            max(self.borders[muscle].areas_mm2.sum(), 1) / volume_ml ** (2 / 3),
-            np.zeros(3) if to_head is None else transform(to_head, self.centroids_mm[muscle]),
-            evidence.edge_hu if evidence else 0.0,
-        )
+        edge_hu = self.evidence[muscle].edge_hu if muscle in self.evidence else 0.0
+        return Look(self.expected_dice[muscle], muscle not in self.cuts, self.labels.volumes_ml[muscle], edge_hu)
 
     def _present(self, muscle: Muscle) -> Verdict:
         cut = self.cuts.get(muscle)

@@ -103,9 +103,11 @@ def _write_format(
 ) -> None:
     scan = result.scan
     if name == "doubtful":
-        write_mask(folder / f"{case}_seg_doubtful.nii.gz", result.mask_with_doubtful, scan)
+        write_mask(
+            folder / f"{case}_seg_doubtful.nii.gz", result.mask_with_doubtful, scan, hidden=result.labels.hidden()
+        )
     elif name == "nifti":
-        write_mask(folder / f"{case}_seg.nii.gz", result.mask, scan)
+        write_mask(folder / f"{case}_seg.nii.gz", result.mask, scan, hidden=result.trusted.hidden())
         write_text(folder / "labels_itksnap.txt", itk_snap_table())
         write_text(folder / "labels_slicer.ctbl", slicer_table())
     elif name == "nrrd":

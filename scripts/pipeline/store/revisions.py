@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ...core.files import sha256
 from ...core.geometry import bounding_box, grow
-from ...core.label_map import LabelMap
+from ...core.label_map import Hidden, LabelMap
 from ...core.scan import MIN_SLICES, Scan
 from ...io.read.from_nifti import noted_hidden
 from ...io.read.labels import on_grid, read_labels
@@ -38,7 +39,8 @@ def write_revision(staging: Path, outlines: Outlines, labels: LabelMap, scan: Sc
     box = grow(bounding_box(labels.values), MIN_SLICES, labels.grid.shape)
     name = f"{REVISIONS_NAME}/{revision}_{'model' if outlines.automatic else 'corrected'}.nii.gz"
     corner = [int(each.start) for each in box]
-    write_mask(staging / name, labels.values[box], replace(scan.crop(box), nifti_header=None), hidden=labels.hidden())
+    hidden = _shifted(labels.hidden(), np.negative(corner))
+    write_mask(staging / name, labels.values[box], replace(scan.crop(box), nifti_header=None), hidden=hidden)
     return replace(outlines, file=name, sha256=sha256(staging / name), corner=corner)
 
 
@@ -49,10 +51,14 @@ def stored_labels(folder: Path, record: Record, outlines: Outlines, scan: Scan) 
         part, values = stored.voxels, np.zeros(scan.grid.shape, np.uint8, order="F")
         box = tuple(slice(start, start + size) for start, size in zip(outlines.corner, part.shape, strict=True))
         values[box] = part
-        return LabelMap(values, scan.grid).with_hidden(noted_hidden(stored.nifti_header))
+        return LabelMap(values, scan.grid).with_hidden(_shifted(noted_hidden(stored.nifti_header), outlines.corner))
     # Format 1 kept no revisions. Its exports hold the model's mask, even after another was measured.
     if outlines == record.outlines and (outlines.file or outlines.automatic):
         for name in mask_files(record.ledger):
             if record.ledger.state(folder, name) == "current":
                 return on_grid(read_labels(folder / name, scan=scan), scan.grid)
     return None
+
+
+def _shifted(hidden: Hidden, by: Any) -> Hidden:
+    return {value: np.add(indices, by).tolist() for value, indices in hidden.items() if indices}
