@@ -2,14 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 LABEL_VENV ?= .venv-label
 TORCH ?= torch==2.13.0
+INSTALL = pip install --quiet --no-compile
+# One thread for each of the processes that share the tests.
+PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint bundle label test-label
+.PHONY: demo test test-slow lint bundle label test-label
 
 demo: $(VENV)/installed
 	$(VENV)/bin/mastiseg demo
 
 test: $(VENV)/installed-dev
-	$(VENV)/bin/pytest
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/installed-dev
+	$(PYTEST) -m slow
 
 lint: $(VENV)/installed-dev node_modules/installed
 	$(VENV)/bin/ruff check .
@@ -25,18 +31,18 @@ label: $(LABEL_VENV)/installed
 
 # MONAI Label's environment has numpy 1.26 and pydicom 2, so TESTS=tests runs the whole suite on those.
 test-label: $(LABEL_VENV)/installed
-	$(LABEL_VENV)/bin/pip install --quiet pytest python-gdcm simpleitk
-	$(LABEL_VENV)/bin/pip install --quiet --no-deps --upgrade --target $(LABEL_VENV)/deploy monai-deploy-app-sdk==4.0.0
-	$(LABEL_VENV)/bin/pytest $(or $(TESTS),tests/interfaces/hosts)
+	$(LABEL_VENV)/bin/$(INSTALL) pytest python-gdcm simpleitk
+	$(LABEL_VENV)/bin/$(INSTALL) --no-deps --upgrade --target $(LABEL_VENV)/deploy monai-deploy-app-sdk==4.0.0
+	OMP_NUM_THREADS=1 $(LABEL_VENV)/bin/pytest $(or $(TESTS),tests/interfaces/hosts)
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet $(TORCH)
-	$(VENV)/bin/pip install --quiet --editable .
+	$(VENV)/bin/$(INSTALL) $(TORCH)
+	$(VENV)/bin/$(INSTALL) --editable .
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed
-	$(VENV)/bin/pip install --quiet --editable ".[dev]"
+	$(VENV)/bin/$(INSTALL) --editable ".[dev]"
 	touch $@
 
 node_modules/installed: package.json
@@ -46,7 +52,7 @@ node_modules/installed: package.json
 $(LABEL_VENV)/installed: pyproject.toml requirements/label.txt
 	@$(PYTHON) -c 'import sys; sys.version_info[:2] in ((3, 11), (3, 12)) or sys.exit("MONAI Label needs Python 3.11 or 3.12, and $(PYTHON) is %d.%d; run make again with PYTHON=python3.12" % sys.version_info[:2])'
 	$(PYTHON) -m venv $(LABEL_VENV)
-	$(LABEL_VENV)/bin/pip install --quiet $(TORCH)
-	$(LABEL_VENV)/bin/pip install --quiet --requirement requirements/label.txt --editable .
-	$(LABEL_VENV)/bin/pip install --quiet --no-deps monailabel==0.8.5
+	$(LABEL_VENV)/bin/$(INSTALL) $(TORCH)
+	$(LABEL_VENV)/bin/$(INSTALL) --requirement requirements/label.txt --editable .
+	$(LABEL_VENV)/bin/$(INSTALL) --no-deps monailabel==0.8.5
 	touch $@
