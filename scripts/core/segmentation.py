@@ -15,6 +15,8 @@ from .landmarks import Landmarks
 from .scan import Scan
 from .structures import Muscle
 
+NOT_FOUND = "not found, though the scan covers its place"
+
 Kind = Literal["measured", "cut", "absent", "doubtful"]
 
 
@@ -70,6 +72,7 @@ class Checks:
         for muscle in self.judged("doubtful"):
             doubt = verdicts[muscle]
             kind: Kind = "cut" if doubt.field_of_view == "cut" else "measured"
+            kind = "absent" if doubt.reason == NOT_FOUND else kind
             verdicts[muscle] = Verdict(
                 kind, f"accepted by the user in spite of a doubt ({doubt.reason})", doubt.field_of_view
             )

@@ -22,7 +22,7 @@ def inference_dtype(device: torch.device) -> torch.dtype:
     """Half precision where the hardware has it. A CPU that only emulates bfloat16 is faster in float32."""
     if device.type == "cuda":
         return torch.float16
-    native = device.type == "cpu" and torch.backends.mkldnn.is_available() and _has_avx512_bfloat16()
+    native = device.type == "cpu" and has_onednn() and _has_avx512_bfloat16()
     return torch.bfloat16 if native else torch.float32
 
 
@@ -31,6 +31,10 @@ def training_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.bfloat16
     return inference_dtype(device)
+
+
+def has_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
 
 
 def _has_avx512_bfloat16() -> bool:

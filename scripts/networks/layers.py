@@ -7,6 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, max_pool3d
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from .device import has_onednn
+from .matrix_convolution import convolve
+
 
 class Unit(nn.Sequential):
     """Convolution, batch normalisation and LeakyReLU."""
@@ -38,17 +41,15 @@ class FoldedUnit(nn.Module):
         self.convolution: Any = fuse_conv_bn_eval(convolution, normalisation)  # type: ignore[type-var, arg-type]
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (x.is_cpu and _has_fused_convolution()):
-            return self.activation(self.convolution(x))
+        layer = self.convolution
+        if x.is_cpu and not has_onednn():
+            return self.activation(convolve(x, layer.weight, layer.bias, layer.dilation[0]))
+        if not (x.is_cpu and hasattr(torch.ops.mkldnn, "_convolution_pointwise")):
+            return self.activation(layer(x))
         # Left to choose, PyTorch gives the coarser float32 layers to a kernel that is many times slower than oneDNN's.
-        layer, activation = self.convolution, ("leaky_relu", [self.activation.negative_slope], "")
+        activation = ("leaky_relu", [self.activation.negative_slope], "")
         shape = (layer.padding, layer.stride, layer.dilation, layer.groups)
         return torch.ops.mkldnn._convolution_pointwise(x, layer.weight, layer.bias, *shape, *activation)
-
-
-def _has_fused_convolution() -> bool:
-    """Whether oneDNN is there, with the private operator that reaches it directly."""
-    return torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_convolution_pointwise")
 
 
 def halve(x: Tensor) -> Tensor:

@@ -26,6 +26,13 @@ def test_torchscript_gives_one_equal_tensor():
     torch.testing.assert_close(torch.jit.script(model)(image), model(image))
 
 
+def test_without_onednn_the_answer_is_the_same(monkeypatch):
+    model, image = load_model(), torch.rand(2, 1, 18, 44, 70)
+    expected = model(image)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    torch.testing.assert_close(RunnableModel(model, CPU).outliner(image), expected, atol=1e-3, rtol=1e-3)
+
+
 @pytest.mark.parametrize("private_operators", [True, False])
 def test_folding_changes_nothing(monkeypatch, private_operators):
     monkeypatch.setattr("mastiseg.networks.inference.inference_dtype", lambda device: torch.float32)

@@ -49,6 +49,11 @@ def test_a_table_that_is_not_clear_is_refused(tmp_path, text, message):
         read_manifest(tmp_path / "m.csv")
 
 
+def test_a_group_is_one_however_it_is_capitalised(tmp_path):
+    (tmp_path / "m.csv").write_text("scan,group\na.nii,Surgery\nb.nii,SURGERY\nc.nii,braces")
+    assert [each.columns["group"] for each in read_manifest(tmp_path / "m.csv")] == ["Surgery", "Surgery", "braces"]
+
+
 def test_a_cohort_with_bad_rows(tmp_path, clinic):
     for patient in range(1, 5):
         clinic.save(tmp_path / f"{patient}.nii", patient)

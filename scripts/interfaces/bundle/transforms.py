@@ -112,8 +112,7 @@ def checked(data: Mapping[str, Any], muscles: tuple[Muscle, ...]) -> Segmentatio
     scan = data["scan"]
     labels = on_grid(labels_of(data["pred"], scan.grid), scan.grid).only(muscles)
     drawn: Outline = data.get("outline") or Outline(labels, {})
-    certainty = {muscle: value for muscle, value in drawn.certainty.items() if muscle in labels.boxes}
-    result = conclude(scan, replace(drawn, labels=labels, certainty=certainty), muscles, data.get("to_head"))
+    result = conclude(scan, replace(drawn, labels=labels), muscles, data.get("to_head"))
     return replace(result, landmarks=data.get("landmarks"))
 
 

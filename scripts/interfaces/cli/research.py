@@ -18,7 +18,8 @@ def train(dataset: str | None = None, *, output: str | None = None, recipe: str 
 
     Usage: mastiseg train [DATASET] [--output DIR] [--recipe NAME] [--SETTING VALUE]...
 
-    DATASET is a Decathlon or nnU-Net folder, or a datalist. Without one, this is a short trial.
+    DATASET is a Decathlon or nnU-Net folder, a datalist, or a results folder with accepted or corrected cases.
+    Without one, this is a short trial.
     The recipes are default, reference, unet_pair, finder and landmarks. The usual settings are:
 
       --finetune [PATH]  start from the shipped weights, or from those of a run
@@ -27,12 +28,16 @@ def train(dataset: str | None = None, *, output: str | None = None, recipe: str 
       --epochs N         how many times 250 steps
       --clip-hu auto     take the range of intensities from your labels
       --simulations N    how many simulated CBCTs to make of each case
+      --unlabelled PATH  scans without labels, to learn from as well when fine-tuning
     """
     recipes = {path.stem.removeprefix("train_"): [path.name] for path in CONFIGS.glob("train_*.json")}
     require_known([recipe], ["default", *recipes], what="recipe")
     start = Path(str(settings.get("finetune")))
     if dataset is None and (
-        start.suffix == ".json" or (start / "imagesTr").is_dir() or (start / "dataset.json").is_file()
+        start.suffix == ".json"
+        or (start / "imagesTr").is_dir()
+        or (start / "dataset.json").is_file()
+        or any(start.glob("*/record.json"))
     ):
         raise SettingError(f"--finetune took {start} for its weights; put the dataset first")
     _run(["train.json", *recipes.get(recipe, []), "multi_gpu_train.json"], dataset, output, settings)
@@ -72,10 +77,10 @@ def compare(predictions: str, references: str, *, output: str) -> None:
     logger.info("The results are in %s", Path(output, "metrics.csv"))
 
 
-def study(study: str, *, output: str) -> None:
+def study(study: str, *, output: str, overwrite: bool = False) -> None:
     """Write the statistics of a validation study of several methods, observers and doses.
 
-    Usage: mastiseg study STUDY.json --output DIR
+    Usage: mastiseg study STUDY.json --output DIR [--overwrite]
 
     The study file names folders of masks: {"reference": "labels", "methods": {"mastiseg": "output"}}.
     See docs/validation.md for observers, doses and patients.
@@ -83,7 +88,7 @@ def study(study: str, *, output: str) -> None:
     with loading():
         from ...analyses.study.study_files import run_study
 
-    run_study(study, output)
+    run_study(study, output, overwrite=overwrite)
     logger.info("The results are in %s", Path(output, "study.html"))
 
 

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 from ...core.axes import as_axes
 from ...core.errors import InputError, MastisegError
@@ -28,6 +29,10 @@ def read_manifest(path: Path) -> list[Input]:
     table = read_table(path, "scan", _COLUMNS)
     if not table:
         raise InputError(f"{path}: it lists no scan")
+    for column in ("group", "visit"):  # Typed as Surgery here and surgery there, a group would count as two.
+        spellings: dict[str, str] = {}
+        for row in (each for each in table.values() if column in each):
+            row[column] = spellings.setdefault(normalize("NFKC", row[column]).casefold(), row[column])
     inputs = _with_distinct_names([_input(path, line, row) for line, row in table.items()])
     first: dict[object, int] = {}
     for place, each in enumerate(inputs):

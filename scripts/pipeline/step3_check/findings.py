@@ -9,7 +9,7 @@ import numpy as np
 from ...core.geometry import transform
 from ...core.label_map import LabelMap
 from ...core.scan import Scan
-from ...core.segmentation import Checks, Verdict
+from ...core.segmentation import NOT_FOUND, Checks, Verdict
 from ...core.structures import Muscle
 from ..step1_locate.pose import centroids_mm, head_axes, head_size
 from .borders import Border, border_of
@@ -120,7 +120,7 @@ class Inspection:
         stored = view.values(self.scan.grid.to_index(place_mm).round().astype(int))
         if view.scale and np.median(view.scale.to_hu(self.scan, stored)) < FAT_BELOW_HU:
             return Verdict("absent", "fat or air lies in its place")
-        return Verdict("doubtful", "not found, though the scan covers its place")
+        return Verdict("doubtful", NOT_FOUND)
 
     def _doubts(self, muscle: Muscle) -> Iterator[str]:
         yield from self._doubts_on_place(muscle)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...core.errors import OutputError
 from ...core.options import FORMATS
-from ...core.segmentation import Checks, Verdict
+from ...core.segmentation import NOT_FOUND, Checks, Verdict
 from ...core.structures import MUSCLES, Muscle
 from ..step4_measure.measurements import Measurement
 from ..step4_measure.measures import Measures
@@ -128,7 +128,8 @@ def _checks_of_format_1(facts: dict[str, Any]) -> Checks:
     verdicts = {}
     for muscle in (each for each in MUSCLES if each.name in {*outlined, *(row["muscle"] for row in rows)}):
         if checks["failures"] and not facts.get("given_masks"):
-            verdicts[muscle] = Verdict("doubtful", f"the case failed its checks ({'; '.join(checks['failures'])})")
+            failed = f"the case failed its checks ({'; '.join(checks['failures'])})"
+            verdicts[muscle] = Verdict("doubtful", failed if muscle.name in outlined else NOT_FOUND)
         elif muscle.name in checks["cut"]:
             verdicts[muscle] = Verdict("cut", _FIELD_OF_VIEW_1["cut"], "cut")
         elif muscle.name in outlined:
