@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -11,10 +12,14 @@ import pytest
 import torch
 
 from helpers import array_of, cli, rows_of, save_nifti
+from mastiseg import MUSCLES
+from mastiseg.core.segmentation import Checks, Verdict
 from mastiseg.interfaces.review.open_cases import OpenCases
 from mastiseg.interfaces.review.routes import create_app
 from mastiseg.interfaces.review.serving import review_server
 from mastiseg.pipeline.store.cases import Store
+from mastiseg.pipeline.store.draft import Draft
+from mastiseg.training.data.stored_cases import reviewed_cases
 
 REMOVAL = {"kind": "removal", "muscle": "temporalis_right"}
 
@@ -99,6 +104,41 @@ def test_a_rejected_muscle_has_no_figures_and_a_removed_one_keeps_its_row(out):
     assert float(row_of(out, "masseter_left")["volume_ml"]) > 10
 
 
+def test_accepting_lifts_a_doubt_and_makes_up_no_muscle(out):
+    store = Store(out)
+    record = store.record("flipped")
+    draft = Draft.of(store, "flipped", record, store.read_scan("flipped", record))
+    doubts = {
+        MUSCLES[1]: Verdict("doubtful", "odd"),
+        MUSCLES[7]: Verdict("doubtful", "not found, though the scan covers its place"),
+    }
+    outlines = replace(record.outlines, checks=Checks(record.checks.verdicts | doubts), file=None)
+    labels = draft.labels.only(MUSCLES[:7])
+    Draft(replace(record, outlines=outlines, model=outlines, revision=1), draft.scan, labels, labels).save(
+        store, "flipped", record
+    )
+    tab = Tab(out)
+    assert [tab.get("cases").json[0][key] for key in ("name", "doubts")] == ["flipped", 2]
+    assert tab.opened.json["about"]["first"] == 2
+    tab.post("save", outcome="accepted")
+    assert float(row_of(out, "masseter_left")["volume_ml"]) > 10
+    assert [row_of(out, "medial_pterygoid_left")[key] for key in ("verdict", "volume_ml")] == ["absent", ""]
+    assert tab.get("cases").json[-1]["name"] == "flipped"
+
+
+def test_fine_tuning_takes_what_was_accepted_or_corrected(out, tmp_path):
+    corrected = Tab(out)
+    corrected.erase()
+    corrected.post("save", outcome=None)
+    Tab(out, "tilted", beside=corrected).post("save", outcome="accepted")
+    Tab(out, "oblique", beside=corrected).post("save", outcome="rejected")
+    labels = {Path(each["image"]).name: array_of(each["label"]) for each in reviewed_cases(out, tmp_path / "crops")}
+    assert sorted(labels) == ["flipped.nii.gz", "tilted.nii.gz"]
+    assert (labels["flipped.nii.gz"] == 2).sum() * 0.008 == pytest.approx(
+        corrected.state["muscles"]["masseter_left"]["volume"]
+    )
+
+
 def test_an_acceptance_does_not_cover_later_edits(out):
     tab = Tab(out)
     tab.post("save", outcome="accepted")
@@ -175,14 +215,12 @@ def test_a_mask_that_is_edited_elsewhere_meanwhile_is_not_replaced(out):
 def test_a_kill_during_a_save_loses_nothing(out, before):
     tab = Tab(out)
     tab.erase()
-    volume_ml, replace = tab.state["muscles"]["masseter_left"]["volume"], Path.replace
+    volume_ml, move = tab.state["muscles"]["masseter_left"]["volume"], Path.replace
     if not (child := os.fork()):
         try:
             torch.set_num_threads(1)  # A fork has none of the parent's workers.
             Path.replace = lambda a, b: (
-                os.kill(os.getpid(), signal.SIGKILL)
-                if b.name == before and ".mastiseg" not in b.parts
-                else replace(a, b)
+                os.kill(os.getpid(), signal.SIGKILL) if b.name == before and ".mastiseg" not in b.parts else move(a, b)
             )
             Tab(out).post("save", outcome="accepted", seconds=5)
         finally:
