@@ -42,7 +42,8 @@ export class SidePanel {
       const field = find(selector, document, HTMLTextAreaElement);
       const subject = `${open.name}/${key}`;
       // While a note is on its way, the field is ahead of the server.
-      if (!open.waiting || field.dataset.subject !== subject) field.value = state.notes[key] ?? "";
+      const text = open.waiting && field.dataset.subject === subject ? field.value : (state.notes[key] ?? "");
+      if (field.value !== text) field.value = text;
       Object.assign(field.dataset, { subject, key });
     }
     this.#askForFigures(open, selected);
