@@ -13,7 +13,7 @@ import torch
 
 from helpers import array_of, cli, rows_of, save_nifti
 from mastiseg import MUSCLES
-from mastiseg.core.segmentation import Checks, Verdict
+from mastiseg.core.segmentation import NOT_FOUND, Checks, Verdict
 from mastiseg.interfaces.review.open_cases import OpenCases
 from mastiseg.interfaces.review.routes import create_app
 from mastiseg.interfaces.review.serving import review_server
@@ -110,7 +110,7 @@ def test_accepting_lifts_a_doubt_and_makes_up_no_muscle(out):
     draft = Draft.of(store, "flipped", record, store.read_scan("flipped", record))
     doubts = {
         MUSCLES[1]: Verdict("doubtful", "odd"),
-        MUSCLES[7]: Verdict("doubtful", "not found, though the scan covers its place"),
+        MUSCLES[7]: Verdict("doubtful", NOT_FOUND),
     }
     outlines = replace(record.outlines, checks=Checks(record.checks.verdicts | doubts), file=None)
     labels = draft.labels.only(MUSCLES[:7])
