@@ -6,7 +6,6 @@ Surgery can move each ramus and the chin on its own, so each is fitted on its ow
 from itertools import product
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ...core.errors import InputError
 from ...core.geometry import affine_from, transform
@@ -39,11 +38,12 @@ def fit_bone(fixed: Skull, moving: Skull, skulls: np.ndarray, points_mm: np.ndar
     ``skulls`` is the matrix that registers the skulls. None if the scans do not both show that bone.
     """
     bone_mm = fixed.near_bone(points_mm)
-    right, front, _ = head_axes(fixed.to_head).T
+    axes = head_axes(fixed.to_head)
     hinge_mm, few_mm = transform(np.linalg.inv(fixed.to_head), _HINGE_MM), bone_mm[:_SEARCHED_POINTS]
-    turns = Rotation.from_rotvec(np.outer(_OPENINGS_DEG, right), degrees=True).as_matrix()
+    angles = zip(np.cos(np.radians(_OPENINGS_DEG)), np.sin(np.radians(_OPENINGS_DEG)), strict=True)
+    turns = [axes @ [[1, 0, 0], [0, cos, -sin], [0, sin, cos]] @ axes.T for cos, sin in angles]
     starts = [
-        skulls @ affine_from(turn, hinge_mm - turn @ hinge_mm + advance_mm * front)
+        skulls @ affine_from(turn, hinge_mm - turn @ hinge_mm + advance_mm * axes[:, 1])
         for turn, advance_mm in product(turns, _ADVANCES_MM)
     ]
     ours = fixed.detail_at(few_mm, 2)
