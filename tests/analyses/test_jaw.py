@@ -8,13 +8,15 @@ import SimpleITK
 import trimesh
 
 from helpers import LPS, motion, regrid
-from mastiseg import MUSCLES
+from mastiseg import MUSCLES, InputError
+from mastiseg.analyses.change import comparison as comparison_module
 from mastiseg.analyses.change.comparison import compare_scans
 from mastiseg.analyses.change.differences import differences_of
 from mastiseg.analyses.change.jaw import Pull
 from mastiseg.analyses.change.noise import noise_of
 from mastiseg.analyses.change.pair_files import write_pair_files
 from mastiseg.analyses.change.visit import Visit
+from mastiseg.analyses.registration.rigid import Fit
 from mastiseg.core.geometry import transform
 
 POSE = motion((12, -6, 9), (40, -25, 70))
@@ -70,6 +72,12 @@ def test_the_transform_and_meshes_bring_the_later_scan_onto_the_earlier(tmp_path
     page = (tmp_path / "change.html").read_text()
     assert "8° more open" in page
     assert page.count("<img") == len(list(tmp_path.glob("*.svg"))) == 3
+
+
+def test_a_small_overlap_needs_a_closer_fit(result, monkeypatch):
+    monkeypatch.setattr(comparison_module, "fit_rigid", lambda *_: Fit(np.eye(4), 0.9, shared_ml=18))
+    with pytest.raises(InputError, match=r"under 0\.93.*two people"):
+        compare_scans(result, result)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ from .jaw import Jaw, Pull
 from .surface_shifts import MovedSurface
 from .visit import Figures, Visit
 
-MIN_CORRELATION = 0.75
+_SHARED_ML, _MIN_CORRELATIONS = (20, 50, 300), (0.93, 0.82, 0.75)
+"""The less of the skull two scans share, the more alike two people look: over 20 ml, training heads reach 0.91."""
 _MIN_SHARED_ML = 1.0
 
 
@@ -102,9 +103,10 @@ def _register(before: Visit, after: Visit) -> Fit:
     x, y, z = fixed.head_mm.T
     cranial_base, zygomas = (z > 16) & (z < 70), (np.abs(x) > 32) & (y > 28) & (z > -2) & (z < 70)
     fit = fit_rigid(fixed, moving, first_guess(fixed, moving), fixed.points_mm[cranial_base | zygomas])
-    if not fit.correlation >= MIN_CORRELATION:
+    needed = np.interp(fit.shared_ml, _SHARED_ML, _MIN_CORRELATIONS)
+    if not fit.correlation >= needed:
         raise InputError(
-            f"the cranial bases do not fit (correlation {fit.correlation:.2f}, under {MIN_CORRELATION}); "
+            f"the cranial bases do not fit (correlation {fit.correlation:.2f}, under {needed:.2f}); "
             "the scans may be of two people"
         )
     return fit

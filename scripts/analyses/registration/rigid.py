@@ -10,7 +10,7 @@ import numpy as np
 from ...core.errors import InputError
 from ...core.geometry import affine_from, fit_pose, transform
 from ...pipeline.step1_locate.pose import head_axes
-from .skull_image import SAMPLED_SHARE, SHRINKS, SPACING_MM, Skull
+from .skull_image import SHRINKS, SPACING_MM, Skull
 
 MIN_OVERLAP_ML = 12.0
 
@@ -24,6 +24,8 @@ class Fit:
     matrix: np.ndarray
     """From the fixed scan's patient space to the moving one's."""
     correlation: float
+    shared_ml: float
+    """How much of the region both scans show."""
 
 
 def first_guess(fixed: Skull, moving: Skull) -> np.ndarray:
@@ -40,7 +42,8 @@ def fit_rigid(
     matrix = start
     for shrink in shrinks:
         matrix = _refine(fixed, moving, matrix, _shared(moving, matrix, points_mm)[: _MAX_POINTS // shrink], shrink)
-    return Fit(matrix, correlation(fixed, moving, matrix, points_mm))
+    shared_mm = _shared(moving, matrix, points_mm)
+    return Fit(matrix, correlation(fixed, moving, matrix, shared_mm), len(shared_mm) * fixed.point_ml)
 
 
 def correlation(fixed: Skull, moving: Skull, matrix: np.ndarray, points_mm: np.ndarray) -> float:
@@ -51,7 +54,7 @@ def correlation(fixed: Skull, moving: Skull, matrix: np.ndarray, points_mm: np.n
 
 def _shared(moving: Skull, matrix: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
     shared = points_mm[moving.holds(transform(matrix, points_mm))]
-    if len(shared) / SAMPLED_SHARE * moving.grid.voxel_ml < MIN_OVERLAP_ML:
+    if len(shared) * moving.point_ml < MIN_OVERLAP_ML:
         raise InputError("the two scans share too little of the skull to be registered")
     return shared
 

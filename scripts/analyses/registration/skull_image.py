@@ -18,7 +18,7 @@ from ...pipeline.step1_locate.pose import upright_axes
 SPACING_MM = 1.5
 SHRINKS = (4, 2, 1)
 """The levels of detail, from rough to fine, as multiples of the spacing."""
-SAMPLED_SHARE = 0.25
+_SAMPLED_SHARE = 0.25
 
 _HEAD_BOX = Grid((2, 2, 2), affine_from(np.diag([180, 160, 185]), (-90, -70, -95)))
 _EDGE_VOXELS = 2
@@ -55,8 +55,13 @@ class Skull:
     def points_mm(self) -> np.ndarray:
         """A fixed random share of the voxels that are inside, in random order."""
         inside = np.flatnonzero(self.inside)
-        chosen = np.random.default_rng(0).choice(inside, int(SAMPLED_SHARE * len(inside)), replace=False)
+        chosen = np.random.default_rng(0).choice(inside, int(_SAMPLED_SHARE * len(inside)), replace=False)
         return self.grid.to_patient(np.column_stack(np.unravel_index(chosen, self.grid.shape)))
+
+    @property
+    def point_ml(self) -> float:
+        """The volume that each of those points stands for."""
+        return self.grid.voxel_ml / _SAMPLED_SHARE
 
     @cached_property
     def head_mm(self) -> np.ndarray:
