@@ -63,7 +63,8 @@ def cohort(tmp_path_factory, head):
 def run_example(page, number, cohort, monkeypatch):
     """With the page's columns. To be quick, the masks are given and no case gets a page."""
     words = shlex.split(block(page, "sh", number))[1:]
-    write_manifest(cohort[0] / words[1], cohort[1], [*block(page, "csv").splitlines()[0].split(","), "mask"])
+    columns = [*block(page, "csv").splitlines()[0].split(","), "patient", "mask"]
+    write_manifest(cohort[0] / words[1], cohort[1], list(dict.fromkeys(columns)))
     monkeypatch.chdir(cohort[0])
     assert cli(*words, "--no-report") == 0
     return cohort[0] / "results"
@@ -108,8 +109,8 @@ def test_the_dose_table(cohort, monkeypatch):
         assert row["over_mean_mark"] == ("yes" if gy > 22 else "no")
         assert gy == 35 or float(row["v35_percent"]) == 100 * (gy > 35)
     [row] = select(out / "dose_groups.csv", group="(all)", sides="ipsilateral", measure="mean_gy")
-    assert (row["patients"], row["patients_over_mark"]) == ("20", "10")
-    assert float(row["sd"]) == pytest.approx(np.std(list(true.values()), ddof=1), rel=1e-4)
+    assert (row["patients"], row["patients_over_mark"]) == ("10", "5")
+    assert float(row["sd"]) == pytest.approx(np.std(list(true.values())[::2], ddof=1), rel=1e-4)
     [row] = select(out / "dose_sides.csv", group="a", measure="mean_gy")
     assert float(row["mean_difference"]) == pytest.approx(np.mean([15, -16, 17, -18]))
 

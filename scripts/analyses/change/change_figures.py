@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 
 from ...core.structures import Muscle
 from ...pipeline.step4_measure.shape import Shape
-from ...pipeline.step5_report.cut_planes import CutPlane, display_scale
+from ...pipeline.step5_report.cut_planes import CutPlane
 from ...pipeline.step5_report.plates import ColourBar, Panel, Pen, write_plate
+from ...pipeline.step5_report.viewer.view_volume import display_scale
 from ...pipeline.step5_report.views_3d import PIXEL_MM, upright_pictures, upright_shapes
 from .comparison import Comparison
 

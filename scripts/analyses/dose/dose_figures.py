@@ -9,9 +9,10 @@ from ...core.geometry import canonical, transform
 from ...pipeline.step1_locate.intensity import AIR_HU
 from ...pipeline.step1_locate.pose import upright_axes
 from ...pipeline.step4_measure.shape import shapes_of
-from ...pipeline.step5_report.cut_planes import CutPlane, display_scale
+from ...pipeline.step5_report.cut_planes import CutPlane
 from ...pipeline.step5_report.plates import Pen, write_plate
 from ...pipeline.step5_report.plots import new_plot, save_plot
+from ...pipeline.step5_report.viewer.view_volume import display_scale
 from .case_dose import CaseDose
 from .histogram import BIN_GY
 

@@ -9,11 +9,10 @@ from PIL import Image
 from scipy.ndimage import map_coordinates
 
 from ...core.contours import trace
-from ...core.errors import InputError
 from ...core.geometry import Grid, affine_from
 from ...core.sample import affine_indices
 from ...core.scan import Scan
-from ..step1_locate.intensity import AIR_HU, IntensityScale, estimate_intensity_scale
+from ..step1_locate.intensity import AIR_HU, IntensityScale
 from .plates import Panel, Pen
 from .slices import Picture
 
@@ -67,12 +66,3 @@ class CutPlane:
 
     def _seen(self, values: np.ndarray) -> np.ndarray:
         return values.squeeze(self.axis)[::-1, ::-1]
-
-
-def display_scale(scan: Scan, points_mm: np.ndarray) -> IntensityScale:
-    """The scale on which the part of a scan around some points is shown."""
-    around = Grid.around(points_mm, np.eye(4)).corners_mm(_MARGINS_MM)
-    try:
-        return estimate_intensity_scale(scan.crop(scan.grid.box_around(around)))
-    except InputError:  # A phantom has too few grey levels for that; its values are shown as they are.
-        return IntensityScale()
