@@ -89,7 +89,7 @@ class Atlas:
         shares[1:] *= 1.5 * _looks_like_muscle(crop.image_hu)
         outline = draw((shares + 1e-3).log(), crop.grid, scan.grid, MUSCLES, self.muscles)
         # Shares of votes are not calibrated as the network's probabilities are, so they are not checked.
-        result = conclude(scan, replace(outline, certainty={}), self.muscles, crop.jaws.to_head)
+        result = conclude(scan, replace(outline, expected_dice={}), self.muscles, crop.jaws.to_head)
         return replace(result, landmarks=crop.landmarks)
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from tqdm import tqdm
 
@@ -90,12 +90,14 @@ class CohortRun:
 
     def finish(self) -> list[CaseOutcome]:
         """Write the folder's tables and index, and return every case's outcome."""
-        outcomes, omissions = map(distributed.gather if self.shared else list, self.findings())
+        outcomes, omissions = self.findings()
+        if self.shared:
+            outcomes, omissions = distributed.gather(outcomes), distributed.gather(omissions)
         if not self.shared or distributed.rank() == 0:
             self.sum_up(outcomes, omissions)
         return outcomes
 
-    def findings(self) -> tuple[list[Any], list[Any]]:
+    def findings(self) -> tuple[list[CaseOutcome], list[Omission]]:
         """The outcomes and the omissions of this process's inputs, once those that had to wait are done too."""
         while self._waiting:
             self._receive(*self._waiting.pop(0), final=True)

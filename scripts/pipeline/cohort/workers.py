@@ -6,13 +6,13 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
-from typing import Any
 
 import torch
 
 from ...core import distributed
 from ...core.errors import MastisegError
 from ..store.cases import Store
+from ..store.omissions import Omission
 from .drafting import Method
 from .inputs import Found
 from .run import CaseOutcome, CohortRun
@@ -41,14 +41,14 @@ def run_in_processes(run: CohortRun, make_method: Callable[[], Method], workers:
     except BrokenExecutor as error:
         run.sum_up([], [])
         raise MastisegError("a worker was killed, perhaps for want of memory; run again with --workers 1") from error
-    outcomes, omissions = ([each for found in findings for each in found[kind]] for kind in (0, 1))
-    run.sum_up(outcomes, omissions)
+    outcomes = [each for own, _ in findings for each in own]
+    run.sum_up(outcomes, [each for _, omissions in findings for each in omissions])
     return outcomes
 
 
 def _work(
     found: Found, output: str, updater: Updater, make_method: Callable[[], Method], threads: int, worker: int, of: int
-) -> tuple[list[Any], list[Any]]:
+) -> tuple[list[CaseOutcome], list[Omission]]:
     torch.set_num_threads(threads)
     logger = logging.getLogger("mastiseg")
     logger.addHandler(logging.StreamHandler())
