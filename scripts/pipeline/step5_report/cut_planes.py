@@ -13,8 +13,8 @@ from ...core.geometry import Grid, affine_from
 from ...core.sample import affine_indices
 from ...core.scan import Scan
 from ..step1_locate.intensity import AIR_HU, IntensityScale
+from .picture import Picture
 from .plates import Panel, Pen
-from .slices import Picture
 
 _PIXEL_MM = 0.4
 _WINDOW_HU = (-250, 500)

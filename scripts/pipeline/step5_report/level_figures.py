@@ -18,8 +18,8 @@ from ..step4_measure.at_levels import NOT_REACHED, level_plane, section_at
 from ..step4_measure.measures import Measures
 from ..step4_measure.sections import Section
 from .height_plot import write_height_plot
+from .picture import Picture
 from .plates import Panel, Pen, write_plate
-from .slices import Picture
 from .viewer.view_volume import ViewVolume
 
 LEVELS_NAME, HEIGHTS_NAME = "levels.svg", "area_by_height.svg"

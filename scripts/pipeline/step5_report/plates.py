@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from .pages import write_page
-from .slices import Picture
+from .picture import Picture
 
 Colour = tuple[int, int, int]
 

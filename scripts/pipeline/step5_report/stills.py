@@ -8,8 +8,8 @@ from PIL import ImageDraw
 from ...core.contours import trace
 from ...core.geometry import Grid
 from ..step4_measure.shape import Shape
+from .picture import Picture
 from .plates import Panel, Pen
-from .slices import Picture
 from .viewer.view_volume import ViewVolume
 
 _PIXEL_MM = 0.4

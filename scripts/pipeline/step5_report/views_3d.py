@@ -13,7 +13,7 @@ from ...core.filters import blur
 from ...core.geometry import Grid, affine_from
 from ...core.resample import resample
 from ..step4_measure.shape import SPACING_MM, Shape
-from .slices import Picture
+from .picture import Picture
 from .viewer.view_volume import BONE_HU, ViewVolume
 
 Colouring = Callable[[Shape, np.ndarray], np.ndarray]
