@@ -20,6 +20,7 @@ from .visit import Visit
 
 _SHOWN = ("volume_ml", "above_foramen_area_mm2", "sagittal_angle_deg", "coronal_angle_deg")
 """The masseter's measures that the page summarises."""
+_NOT_SHOWN = ("muscle", "sd_of_differences", "lower_limit", "upper_limit", "t")
 
 
 def write_cohort_change(cases: list[Case], output: Path, *, report: bool, overwrite: bool) -> Faults:
@@ -44,10 +45,7 @@ def write_cohort_change(cases: list[Case], output: Path, *, report: bool, overwr
         summaries = summary_tables(tables["change_measures"])
         carried = {name: with_columns(rows, columns) for name, rows in tables.items()}
         write_tables(folder, carried | summaries | {"change_failures": with_columns(faults.rows, columns)})
-        shown = {
-            name: [row for row in rows if row["muscle"] == "masseter" and row["measure"] in _SHOWN]
-            for name, rows in summaries.items()
-        }
+        shown = {name: _for_the_page(rows) for name, rows in summaries.items()}
         write_page(
             folder / "change.html",
             "cohort_analysis.html",
@@ -77,6 +75,11 @@ def _comparisons(timeline: Timeline, faults: Faults) -> Iterator[tuple[Stop, Sto
             yield before, after, comparison
         needed = {stop.case.name for pair in pairs[place + 1 :] for stop in pair}
         visits = {name: visit for name, visit in visits.items() if name in needed}
+
+
+def _for_the_page(rows: list[Row]) -> list[Row]:
+    wanted = (row for row in rows if row["muscle"] == "masseter" and row["measure"] in _SHOWN)
+    return [{column: value for column, value in row.items() if column not in _NOT_SHOWN} for row in wanted]
 
 
 def _varying_columns(timelines: list[Timeline]) -> list[str]:

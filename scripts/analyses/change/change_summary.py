@@ -13,9 +13,7 @@ _SORTED_BY = ("interval", "measure")
 def summary_tables(rows: list[Row]) -> dict[str, list[Row]]:
     """From the rows of change_measures.csv."""
     rows = [row | {"jaw": float("jaw" in (row["explained_by"] or ""))} for row in rows]
-    means = {
-        value: patient_means(rows, value, "laterality", _SORTED_BY) for value in ("before", "after", "change", "jaw")
-    }
+    means = {value: patient_means(rows, value, RELATIONS, _SORTED_BY) for value in ("before", "after", "change", "jaw")}
     return {
         "change_summary": [
             _lead(stratum)
@@ -35,7 +33,7 @@ def summary_tables(rows: list[Row]) -> dict[str, list[Row]]:
 def plot_volume_changes(rows: list[Row], folder: Path) -> list[tuple[str, str, str]]:
     """For each interval, a plot's URL, file name and caption."""
     volumes = [row for row in rows if row["measure"] == "volume_ml"]
-    means = patient_means(volumes, "change_percent", "laterality", ["interval"])
+    means = patient_means(volumes, "change_percent", RELATIONS, ["interval"])
     plots = []
     for number, interval in enumerate(dict.fromkeys(row["interval"] for row in volumes), 1):
         strata = [stratum for stratum in means if stratum.rest == (interval,)]

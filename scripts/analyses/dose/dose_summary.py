@@ -16,7 +16,7 @@ def summary_tables(rows: list[Row], metrics: list[Metric]) -> dict[str, list[Row
     rows = [row | {"scale": "effective" if row["dose_type"] == "EFFECTIVE" else "physical"} for row in rows]
     summary, sides = [], []
     for column in (metric.column for metric in metrics):
-        means = patient_means(rows, column, "laterality", ["scale"])
+        means = patient_means(rows, column, LATERALITIES, ["scale"])
         leads = {
             each: {"group": each.group, "muscle": each.muscle, "dose": each.rest[0], "measure": column}
             for each in means
@@ -34,7 +34,7 @@ def plot_mean_doses(rows: list[Row], path: Path) -> str | None:
     """The physical mean doses of all patients, with the published marks."""
     series: dict[str, dict[str, list[float]]] = {}
     physical = [row for row in rows if row["dose_type"] != "EFFECTIVE"]
-    for stratum, values in patient_means(physical, "mean_gy", "laterality").items():
+    for stratum, values in patient_means(physical, "mean_gy", LATERALITIES).items():
         if stratum.group == EVERYONE:
             series.setdefault(stratum.sides, {})[stratum.muscle] = list(values.values())
     if not series:

@@ -26,18 +26,26 @@ class Stratum:
     rest: tuple[str, ...] = ()
 
 
-def patient_means(rows: Iterable[Row], value: str, relation: str, rest: Sequence[str] = ()) -> dict[Stratum, ByPatient]:
+def patient_means(
+    rows: Iterable[Row], value: str, relations: Sequence[str], rest: Sequence[str] = ()
+) -> dict[Stratum, ByPatient]:
     """Each patient's mean of a column in each stratum. A row counts for its own group and side, and for all.
 
-    ``relation`` is the column that names a row's side, and ``rest`` are further columns to sort by.
+    ``relations`` are the values that a row's ``laterality`` may have, and ``rest`` are further columns to sort by.
     """
     values: dict[Stratum, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in (each for each in rows if each[value] is not None):
         for group in {EVERYONE, row.get("group") or EVERYONE}:
-            for sides in (BOTH, *filter(None, [row[relation]])):
+            for sides in (BOTH, *filter(None, [row["laterality"]])):
                 stratum = Stratum(group, _KIND_OF[row["muscle"]], sides, tuple(row[column] for column in rest))
                 values[stratum][row.get("patient") or row["case"]].append(row[value])
-    ordered = sorted(values, key=lambda each: (each.group != EVERYONE, each.group, KINDS.index(each.muscle)))
+    places = {each: place for place, each in enumerate(dict.fromkeys(stratum.rest for stratum in values))}
+
+    def rank(each: Stratum) -> tuple[Any, ...]:
+        within = (KINDS.index(each.muscle), places[each.rest], (BOTH, *relations).index(each.sides))
+        return (each.group != EVERYONE, each.group, *within)
+
+    ordered = sorted(values, key=rank)
     return {stratum: {patient: fmean(each) for patient, each in values[stratum].items()} for stratum in ordered}
 
 
