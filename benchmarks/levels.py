@@ -141,19 +141,24 @@ def published(result: Segmentation, level: Level) -> list[LevelMeasurement]:
     return [row for row in rows if row.muscle in [muscle.name for muscle in PUBLISHED[level]]]
 
 
+def level_errors(ours: Segmentation, theirs: Segmentation) -> list[list[float]]:
+    """Each side's error in area at each level, in per cent, and then in the temporalis's thickness."""
+    rows = {level: zip(published(ours, level), published(theirs, level), strict=True) for level in LEVELS}
+    both = {level: [(a, b) for a, b in pairs if a.area_mm2 and b.area_mm2] for level, pairs in rows.items()}
+    cells = [[100 * (a.area_mm2 / b.area_mm2 - 1) for a, b in both[level]] for level in LEVELS]
+    return [*cells, [a.thickness_mm - b.thickness_mm for a, b in both[ORBITAL_ROOF]]]
+
+
 def areas(data: Path, cases: tuple[str, ...]) -> None:
-    row, sizes = table("Right, left", *(f"{level.name}, %" for level in LEVELS), "Temporalis thickness, mm"), []
+    row = table("Right, left", *(f"{level.name}, %" for level in LEVELS), "Temporalis thickness, mm")
+    whole, alone = [], []
     for name in (*cases, "cbct/dental_surgery"):
-        rows = {
-            lv: list(zip(*(published(each(data, name), lv) for each in (found, reference)), strict=True))
-            for lv in LEVELS
-        }
-        both = {level: [(a, b) for a, b in pairs if a.area_mm2 and b.area_mm2] for level, pairs in rows.items()}
-        cells = [[100 * (a.area_mm2 / b.area_mm2 - 1) for a, b in both[level]] for level in LEVELS]
-        cells.append([a.thickness_mm - b.thickness_mm for a, b in both[ORBITAL_ROOF]])
-        row(name, *(", ".join(f"{value:+.1f}" for value in cell) or "cut" for cell in cells))
-        sizes.append(cells)
-    row("Median size", *(f"{np.median(np.abs(np.concatenate(column))):.1f}" for column in zip(*sizes, strict=True)))
+        ours, theirs = found(data, name), reference(data, name)
+        whole.append(level_errors(ours, theirs))
+        alone.append(level_errors(replace(theirs, landmarks=ours.landmarks), theirs))
+        row(name, *(", ".join(f"{value:+.1f}" for value in cell) or "cut" for cell in whole[-1]))
+    for title, errors in (("Median size", whole), ("The same, with the reference's outlines", alone)):
+        row(title, *(f"{np.median(np.abs(np.concatenate(column))):.1f}" for column in zip(*errors, strict=True)))
 
 
 def slab(result: Segmentation, level: Level, tilt: float) -> Scan:
@@ -199,7 +204,7 @@ def noise(data: Path, cases: tuple[str, ...]) -> None:
         result = found(data, name)
         for deviation in (0, 20, 40):
             voxels = result.scan.intensities() + deviation * rng.standard_normal(result.scan.grid.shape, np.float32)
-            noisy = replace(result, scan=Scan(voxels, result.scan.grid, conventional_ct=True))
+            noisy = replace(result, scan=Scan(voxels, result.scan.grid).marked_conventional(True))
             plain = 100 * np.mean(voxels[result.mask == MUSCLES[0].value] < 30)
             row(name, deviation, f"{plain:.1f}", f"{whole_density(noisy, MUSCLES[0])[1]:.1f}")
 
