@@ -21,6 +21,8 @@ MAX_GIVEN_MISPLACEMENT_MM = 45.0
 
 _LAST_LOOKS_MM = ((1.5, 1.5, -1.5), (-1.5, -1.5, 1.5))
 """The answer is the mean of patches about these offsets, which lie differently on the network's cells."""
+_SURE_LOGIT = 2.0
+"""A wrong point is worse than none. On held-out heads, a higher bar began to lose points near the scan's end."""
 _MAX_DISAGREEMENT_MM = 5.0
 _OPEN_MOUTH_MM = (0.0, -15.0, -17.0)
 """Where menton is looked for next, from its place in a closed mouth."""
@@ -45,7 +47,9 @@ def find_landmarks(scan: Scan, to_head: np.ndarray, model: RunnableModel) -> Lan
         starts_mm = looks[-1][0]
     (one_mm, one_logits), (other_mm, other_logits) = looks
     places_mm = (one_mm + other_mm) / 2
-    shown = (one_logits + other_logits > 0) & (np.linalg.norm(one_mm - other_mm, axis=1) < _MAX_DISAGREEMENT_MM)
+    shown = ((one_logits + other_logits) / 2 > _SURE_LOGIT) & (
+        np.linalg.norm(one_mm - other_mm, axis=1) < _MAX_DISAGREEMENT_MM
+    )
     shown &= [_is_scanned(image_hu, grid, place) for place in places_mm]
     pose = skull_pose(_named(places_mm, shown), to_head)
     misfits_mm = transform(pose, places_mm) - _TYPICAL_MM
