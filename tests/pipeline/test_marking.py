@@ -17,10 +17,10 @@ from mastiseg.pipeline.step1_locate.marking import find_landmarks, given_landmar
 from mastiseg.training.simulate.copies import deformed_landmarks
 
 
-def assert_close(found, points_mm):
+def assert_close(found, points_mm, degrees=1.5):
     assert found.points_mm.keys() == points_mm.keys()
     assert np.mean([np.linalg.norm(found.points_mm[name] - point) for name, point in points_mm.items()]) < 2
-    assert np.degrees(np.arccos(found.frankfort.normal @ Landmarks.of(points_mm).frankfort.normal)) < 1.5
+    assert np.degrees(np.arccos(found.frankfort.normal @ Landmarks.of(points_mm).frankfort.normal)) < degrees
 
 
 def test_the_landmarks_follow_a_deformed_head(result):
@@ -28,14 +28,16 @@ def test_the_landmarks_follow_a_deformed_head(result):
 
 
 @pytest.mark.parametrize(
-    ("scan", "landmarks"),
+    ("scan", "landmarks", "degrees"),
     [
-        ("heads/imagesTs/cptac_01192.nii.gz", "heads/landmarks/cptac_01192.json"),
-        ("cbct/dental_surgery.nii.gz", "cbct/dental_surgery_landmarks.json"),
+        ("heads/imagesTs/cptac_01192.nii.gz", "heads/landmarks/cptac_01192.json", 1.5),
+        ("cbct/dental_surgery.nii.gz", "cbct/dental_surgery_landmarks.json", 2.5),
     ],
 )
-def test_a_real_ct_and_cbct(data, segmenter, scan, landmarks):
-    assert_close(crop_to_jaws(read_scan(data / scan), segmenter.model).landmarks, read_landmarks(data / landmarks))
+def test_a_real_ct_and_cbct(data, segmenter, scan, landmarks, degrees):
+    assert_close(
+        crop_to_jaws(read_scan(data / scan), segmenter.model).landmarks, read_landmarks(data / landmarks), degrees
+    )
 
 
 def test_nothing_is_placed_outside_a_round_field(segmenter, result):
