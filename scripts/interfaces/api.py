@@ -5,7 +5,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..analyses.evaluate.compare import compare_folders
-from ..core.errors import InputError
 from ..core.levels import parse_levels
 from ..core.options import Options
 from ..core.scan import Scan
@@ -18,7 +17,6 @@ from ..pipeline.step4_measure.measurements import Measurement, measure_muscles
 from ..pipeline.step4_measure.measures import Measures, measure_case
 from ..pipeline.step4_measure.shape import shapes_of
 from ..pipeline.store.cases import Store
-from ..pipeline.store.identity import same_scan, scan_fingerprint
 
 __all__ = [
     "FailedChecksError",
@@ -61,18 +59,12 @@ def segment_all(
     return segment_cohort(scans, output, segmenter or _shipped(None), options)
 
 
-def load(folder: str | Path, scan: str | Path | Scan | None = None) -> Segmentation:
+def load(folder: str | Path, scan: str | Path | None = None) -> Segmentation:
     """The stored result in a case's folder. No network runs. Give its ``scan`` if that has moved."""
     folder = Path(folder).expanduser().resolve()
     store, name = Store(folder.parent), folder.name
     record = store.record(name)
-    if scan is None:
-        return store.load(name, record)
-    facts = record.scan
-    loaded = scan if isinstance(scan, Scan) else read_scan(scan, series=facts.series_number, axes=facts.axes)
-    if not same_scan(scan_fingerprint(loaded), facts.fingerprint):
-        raise InputError(f"{folder} holds the result of another scan")
-    return store.load(name, record, loaded.marked_conventional(record.wanted.conventional_ct))
+    return store.load(name, record, store.read_scan(name, record, Path(scan).expanduser() if scan else None))
 
 
 def measures(result: Segmentation, levels: str | list[str] | None = None) -> Measures:

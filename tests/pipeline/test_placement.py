@@ -4,8 +4,11 @@ import os
 import shutil
 from dataclasses import replace
 
+import nibabel
+import numpy as np
 import pytest
 
+import mastiseg
 from cohorts import QUICK, cases_in, snapshot, trimmed
 from helpers import cli, ct_slices, rows_of, save_series
 from mastiseg.pipeline.cohort.inputs import find_inputs
@@ -109,6 +112,18 @@ def test_each_acquisition_of_a_study_is_a_case_and_a_later_one_renames_none(tmp_
     add(3)
     clinic.segment(tmp_path / "p", tmp_path / "out")
     assert clinic.lacking(tmp_path / "out") == {"p": 1, "p_scan2": 2, "p_scan3": 3}
+
+
+def test_a_scan_without_directions_needs_its_axes_only_once(tmp_path, clinic):
+    image = nibabel.Nifti1Image(clinic.voxels(4), None)
+    image.header.set_zooms((2, 2, 2))
+    nibabel.save(image, tmp_path / "a.nii")
+    clinic.result = replace(clinic.result, landmarks=None, to_head=None)
+    assert clinic.segment(tmp_path / "a.nii", tmp_path / "out") == {"a": "refused"}
+    assert clinic.segment(tmp_path / "a.nii", tmp_path / "out", replace(QUICK, axes="RAS")) == {"a": "done"}
+    assert clinic.segment(tmp_path / "a.nii", tmp_path / "out", replace(QUICK, formats="nrrd")) == {"a": "done"}
+    assert clinic.segment(tmp_path / "a.nii", tmp_path / "out", replace(QUICK, axes="LAS")) == {"a": "refused"}
+    assert np.array_equal(mastiseg.load(tmp_path / "out/a").mask, clinic.mask_of(4))
 
 
 def test_a_datasets_labels_are_not_taken_for_scans(tmp_path):

@@ -82,6 +82,18 @@ def test_a_given_mask_renews_every_format_and_the_models_own_undoes_it(tmp_path,
     assert (out / "measurements.csv").read_text() == before
 
 
+def test_muscles_that_overlap_keep_their_volumes_when_loaded_again(tmp_path, out, clinic):
+    shared = clinic.mask == 1
+    shared[tuple(np.argwhere(clinic.mask == 3)[:40].T)] = True
+    for muscle in MUSCLES:
+        inside = shared if muscle.value == 1 else clinic.mask == muscle.value
+        clinic.save_mask(tmp_path / f"parts/{muscle.name}.nii", inside.astype(np.uint8))
+    expected = mastiseg.read_labels(tmp_path / "parts").volumes_ml
+    assert cli("measure", tmp_path / "a.nii", tmp_path / "parts", "--output", out, "--no-report") == 0
+    assert expected[MUSCLES[0]] == pytest.approx(shared.sum() * 0.008)
+    assert mastiseg.load(out / "a").labels.volumes_ml == pytest.approx(expected)
+
+
 def test_two_files_that_were_edited_differently_are_refused(out, clinic):
     clinic.save_mask(out / "a/a_seg.nii.gz", trimmed(clinic.mask, 1, 9))
     with (out / "a/a.seg.nrrd").open("ab") as file:

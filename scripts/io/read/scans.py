@@ -36,10 +36,14 @@ class FoundScan:
     def description(self) -> str | None:
         return self.stack.description if self.stack else None
 
-    def read(self, axes: str | None = None) -> Scan:
+    def as_stored(self) -> Scan:
+        """The scan as its header has it, whether or not that tells its sides."""
         with reading(self.path), quiet():
-            scan = read_stack(self.stack) if self.stack else read_volume(self.path)
-            return replace(scan, source=self.path).with_axes(axes)
+            return replace(read_stack(self.stack) if self.stack else read_volume(self.path), source=self.path)
+
+    def read(self, axes: str | None = None) -> Scan:
+        with naming(self.path):
+            return self.as_stored().with_axes(axes)
 
 
 @dataclass(frozen=True)

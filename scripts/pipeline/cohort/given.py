@@ -88,7 +88,7 @@ def stored_case(scan: str | Path, results: str | Path) -> Case | None:
     store = Store(results)
     if not is_results_folder(store.path) or len(found := find_scans(scan).scans) > 1:
         return None
-    fingerprint = scan_fingerprint(found[0].read())
+    fingerprint = scan_fingerprint(found[0].as_stored())
     with store.lock:
         store.index.refresh()
         names = store.index.with_fingerprint(fingerprint)

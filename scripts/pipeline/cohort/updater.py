@@ -58,7 +58,7 @@ class Updater:
 
     def arrived(self, store: Store, placer: Placer, arrival: Arrival, found: FoundScan, *, final: bool) -> Update:
         """The case of a scan, which is read only if its files have changed or there is work to do."""
-        given, read = arrival.given, cache(found.read)
+        given, read = arrival.given, cache(found.as_stored)
         fingerprint = cache(lambda: scan_fingerprint(read()))
 
         def locate() -> Place:

@@ -67,22 +67,24 @@ class Store(OutputFolder):
             )
         return labels
 
-    def read_scan(self, name: str, record: Record) -> Scan:
-        """A case's scan, from where it was last seen."""
+    def read_scan(self, name: str, record: Record, place: Path | None = None) -> Scan:
+        """A case's scan, from where it was last seen or from another ``place``."""
         facts, source = record.scan, record.scan.source
-        advice = f"give the scan to mastiseg segment with --output {self.path}, which finds its case and keeps the mask"
-        if source is None:
-            raise InputError(f"{name} is from a release that did not record where its scan is; {advice}")
-        for place in source.places(self.path):
+        for each in [place] if place else source.places(self.path) if source else []:
             with suppress(InputError):
-                untouched = stamp_of(place) == source.stamp
-                for found in find_scans(place, series=facts.series_number).scans:
-                    if found.key == source.key:
-                        scan = found.read(facts.axes)
+                untouched = source is not None and stamp_of(each) == source.stamp
+                for found in find_scans(each, series=facts.series_number).scans:
+                    if source is None or found.key == source.key:
+                        scan = found.as_stored()
                         if untouched or same_scan(scan_fingerprint(scan), facts.fingerprint):
-                            return scan.marked_conventional(record.wanted.conventional_ct)
-        with naming(source.path):
-            raise InputError(f"the scan of {name} has moved or changed; {advice}")
+                            return scan.with_axes(facts.axes).marked_conventional(record.wanted.conventional_ct)
+        advice = f"give the scan to mastiseg segment with --output {self.path}, which finds its case and keeps the mask"
+        if place is None and source is None:
+            raise InputError(f"{name} is from a release that did not record where its scan is; {advice}")
+        with naming(place or (source and source.path)):
+            raise InputError(
+                f"it is not the scan of {name}" if place else f"the scan of {name} has moved or changed; {advice}"
+            )
 
     def commit(
         self,

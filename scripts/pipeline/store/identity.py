@@ -17,8 +17,8 @@ _SAMPLE_STEP = 1009
 
 
 def scan_fingerprint(scan: Scan) -> str:
-    """Checksums of a scan's voxels and geometry, then a hash of a sample, since 32 bits clash in large cohorts."""
-    facts = np.array([*scan.grid.shape, *scan.header_grid.affine.ravel(), scan.slope, scan.intercept])
+    """Checksums of a scan as stored, then a hash of a sample, since 32 bits clash in large cohorts."""
+    facts = np.array([*scan.grid.shape, *scan.grid.affine.ravel(), scan.slope, scan.intercept])
     voxels = np.asfortranarray(scan.voxels).T
     checksums = "".join(f"{isal_zlib.crc32(part.data):08x}" for part in (voxels.view(np.uint8), facts))
     return checksums + hashlib.sha256(voxels.ravel()[::_SAMPLE_STEP].tobytes()).hexdigest()[:16]
