@@ -155,7 +155,7 @@ def test_the_figures_are_files_that_show_each_thickness_to_scale(pair, tmp_path)
     level_section(tmp_path, pair, view_volume(pair, view_grid(pair, 6, 10**7)), measures, LEVELS)
     plate, plot = (ElementTree.parse(tmp_path / name).getroot() for name in ("levels.svg", "area_by_height.svg"))
     assert [float(figure.get("width").removesuffix("mm")) for figure in (plate, plot)] == [180, 180]
-    paths = {path.get("stroke"): path.get("d") for path in plate.find("{*}g").iterfind("{*}path")}
+    paths = {path.get("stroke"): path.get("d") for path in plate.find("{*}g").iterfind(".//{*}path")}
     ends = np.array([point.split(",") for point in paths["rgb(255, 255, 255)"].strip("MZ").split()], float)
     bar_of_20_mm = float(paths["white"].partition("h")[2])
     drawn_mm = 20 * np.linalg.norm(ends[0] - ends[1]) / bar_of_20_mm
