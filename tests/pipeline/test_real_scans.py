@@ -25,16 +25,18 @@ def test_the_two_test_heads(data, tmp_path):
 
 def test_the_coarse_test_scans(data, segmenter):
     paths = [path for path in data.glob("coarse/*") if int(path.name[8:-7]) % 3 == 0]
-    good = 0
+    good = doubtful = 0
     for path in paths:
         try:
             result = segmenter(path)
         except MastisegError:
             continue
-        x = {m: nibabel.affines.apply_affine(result.affine, np.argwhere(result.mask == m.value))[:, 0] for m in MUSCLES}
+        mask, doubtful = result.mask_with_doubtful, doubtful + len(result.checks.judged("doubtful"))
+        x = {m: nibabel.affines.apply_affine(result.affine, np.argwhere(mask == m.value))[:, 0] for m in MUSCLES}
         plausible = all(3 < len(each) * result.labels.grid.voxel_ml < 70 for each in x.values())
         good += plausible and all(x[m].min() > x[m.twin].max() for m in MUSCLES if m.side == "right")
     assert good >= len(paths) - 1 > 0
+    assert doubtful <= 0.02 * len(MUSCLES) * len(paths)
 
 
 @pytest.mark.parametrize("name", ["no_head/thorax.nii.gz", "dicom/tilted_phantom.zip"])
@@ -45,11 +47,11 @@ def test_scans_without_jaws_are_refused(data, segmenter, name):
 
 def test_the_real_cbct_at_any_gain_and_offset(data, segmenter):
     scan = read_scan(data / "cbct/dental_surgery.nii.gz")
-    mask = segmenter(scan).mask
-    assert mean_dice(mask, array_of(data / "cbct/dental_surgery_label.nii.gz"), (1, 2)) >= 0.87
+    result = segmenter(scan)
+    assert mean_dice(result.mask, array_of(data / "cbct/dental_surgery_label.nii.gz"), (1, 2)) >= 0.88
     for gain, offset in ((2.6, -1000), (0.5, 3000)):
         other = replace(scan, voxels=(scan.intensities() * gain + offset).round().astype(np.int16))
-        assert mean_dice(segmenter(other).mask, mask) >= 0.98
+        assert mean_dice(segmenter(other).mask_with_doubtful, result.mask_with_doubtful) >= 0.98
 
 
 def test_a_clipped_scan_and_a_small_field(data, segmenter):

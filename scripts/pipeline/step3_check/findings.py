@@ -17,8 +17,9 @@ from .certainty import Look, Signs, certainty_of, signs_of
 from .evidence import Evidence, evidence_of
 from .field_of_view import FieldOfView
 
-MIN_CERTAINTY = 0.70
-"""The highest tenth that doubts no sound outline of the heads on which certainty was fitted."""
+MIN_CERTAINTY = 0.60
+"""The highest tenth that doubts no sound outline of the heads on which certainty was fitted, once their errors are
+raised by the fifth by which the shipped weights are less sure than those of that fit."""
 MAX_MISPLACEMENT_MM = 30.0
 MAX_MISPLACEMENT_IF_CUT_MM = 75.0
 MAX_SIDE_RATIO = 3.0
