@@ -1,7 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 LABEL_VENV ?= .venv-label
-TORCH ?= torch==2.13.0
+# MONAI Label needs numpy 1.26, which no later Python has.
+LABEL_PYTHON ?= $(firstword $(foreach each,python3.12 python3.11,$(shell $(each) -c 'print("$(each)")' 2>/dev/null)))
+# This release has no build for Python 3.15, where the latest that MONAI can use is taken.
+TORCH ?= 'torch==2.13.0; python_version < "3.15"'
 INSTALL = pip install --quiet --no-compile
 # One thread for each of the processes that share the tests.
 PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -50,8 +53,7 @@ node_modules/installed: package.json
 	touch $@
 
 $(LABEL_VENV)/installed: pyproject.toml requirements/label.txt
-	@$(PYTHON) -c 'import sys; sys.version_info[:2] in ((3, 11), (3, 12)) or sys.exit("MONAI Label needs Python 3.11 or 3.12, and $(PYTHON) is %d.%d; run make again with PYTHON=python3.12" % sys.version_info[:2])'
-	$(PYTHON) -m venv $(LABEL_VENV)
+	$(or $(LABEL_PYTHON),$(error MONAI Label needs Python 3.11 or 3.12; name one with LABEL_PYTHON=)) -m venv $(LABEL_VENV)
 	$(LABEL_VENV)/bin/$(INSTALL) $(TORCH)
 	$(LABEL_VENV)/bin/$(INSTALL) --requirement requirements/label.txt --editable .
 	$(LABEL_VENV)/bin/$(INSTALL) --no-deps monailabel==0.8.5

@@ -60,7 +60,7 @@ def within(outer: Box, inner: Box) -> Box:
 
 def grow(box: Box, voxels: ArrayLike, shape: tuple[int, ...]) -> Box:
     """A box widened on every side, as far as an array of this shape allows."""
-    margins = np.broadcast_to(np.ceil(voxels).astype(int), 3).tolist()
+    margins = np.broadcast_to(np.ceil(np.asarray(voxels)).astype(int), 3).tolist()
     return tuple(
         slice(max(side.start - margin, 0), min(side.stop + margin, size))
         for side, margin, size in zip(box, margins, shape, strict=True)

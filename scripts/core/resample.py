@@ -69,6 +69,11 @@ def resample_labels(labels: np.ndarray, source: Grid, target: Grid) -> np.ndarra
     return whole
 
 
+def slowest_first(array: np.ndarray) -> list[int]:
+    """An array's axes in the order in which they lie in memory."""
+    return sorted(range(array.ndim), key=lambda axis: (abs(array.strides[axis]), axis), reverse=True)
+
+
 def _parallel(source: Grid, target: Grid) -> bool:
     steps = np.linalg.solve(source.affine[:3, :3], target.affine[:3, :3])
     drift = np.abs(steps - np.diag(np.diag(steps))) @ target.shape
@@ -122,7 +127,7 @@ def _stretch(
             array, axis_weights = np.flip(array, axis), axis_weights.flip(1)
         weights.append(axis_weights)
     larger = array if array.size > result.size else result
-    order = np.argsort(np.abs(larger.strides))[::-1]
+    order = slowest_first(larger)
     array, result = array.transpose(order), result.transpose(order)
     slow, middle, fast = (weights[axis] for axis in order)
     for new, old in _slabs(slow, max(array[0].size, result[0].size)):

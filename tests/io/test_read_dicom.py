@@ -71,8 +71,7 @@ def test_enhanced_multi_frame(tmp_path):
 
 @pytest.mark.parametrize("codec", ["JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless", "RLELossless"])
 def test_compressed(tmp_path, codec):
-    import gdcm
-
+    gdcm = pytest.importorskip("gdcm")
     for file in save_series(tmp_path, ct_slices(VOXELS, AFFINE)):
         reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
         reader.SetFileName(str(file))

@@ -46,7 +46,9 @@ def likeness(scan: Scan) -> float:
     """The highest correlation of a scan's details with the average head's, over all shifts and a few nods."""
     details, head, best = _details(scan), read_nifti(AVERAGE_HEAD), 0.0
     for pitch in np.radians(_PITCHES_DEGREES):
-        nod = affine_from([[1, 0, 0], [0, np.cos(pitch), -np.sin(pitch)], [0, np.sin(pitch), np.cos(pitch)]], 0)
+        nod = affine_from(
+            np.array([[1, 0, 0], [0, np.cos(pitch), -np.sin(pitch)], [0, np.sin(pitch), np.cos(pitch)]]), 0
+        )
         average = _details(replace(head, grid=head.grid.moved(nod)))
         shape = [-(-(one + other) // 16) * 16 for one, other in zip(details.shape, average.shape, strict=True)]
         product = torch.fft.rfftn(details, shape) * torch.fft.rfftn(average, shape).conj()

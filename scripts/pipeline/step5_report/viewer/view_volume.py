@@ -8,6 +8,7 @@ from PIL import Image
 
 from ....core.errors import InputError
 from ....core.geometry import Grid
+from ....core.resample import slowest_first
 from ....core.sample import Sampler
 from ....core.scan import Scan
 from ....core.segmentation import Segmentation
@@ -74,7 +75,7 @@ def _intensities(scan: Scan, scale: IntensityScale, grid: Grid) -> np.ndarray:
         around = scan.grid.crop(scan.grid.box_around(grid.corners_mm(grid.spacing_mm)))
         kept = every_nth(around, np.maximum(grid.spacing_mm / around.spacing_mm, 1).round().astype(int))
         return turned(_intensities(scan, scale, kept), kept, grid, partial(Sampler.linear, fill=AIR_HU))
-    hu, order = np.empty(grid.shape, np.float32, order="F"), np.argsort(np.abs(scan.voxels.strides))[::-1]
+    hu, order = np.empty(grid.shape, np.float32, order="F"), slowest_first(scan.voxels)
     voxels, (slow, middle, fast) = scan.voxels.transpose(order), (box[axis] for axis in order)
     slabs, rows, columns = (np.arange(-(side.step // 2), side.step // 2 + 1) for side in (slow, middle, fast))
     part = voxels[:, middle.start + rows[0] : middle.stop + rows[-1], fast.start + columns[0] : fast.stop + columns[-1]]

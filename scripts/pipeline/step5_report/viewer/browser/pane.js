@@ -26,7 +26,7 @@ export class Pane {
   constructor(element, viewer) {
     this.element = element;
     this.viewer = viewer;
-    this.axes = PLANE_AXES[/** @type {keyof PLANE_AXES} */ (element.dataset.plane)];
+    this.axes = PLANE_AXES[/** @type {keyof typeof PLANE_AXES} */ (element.dataset.plane)];
     this.canvas = find("canvas", element, HTMLCanvasElement);
     this.slider = find("input", element, HTMLInputElement);
     this.pixelsPerMm = 1;

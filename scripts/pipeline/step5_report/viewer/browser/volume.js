@@ -105,7 +105,7 @@ export class Volume {
     const points = [];
     // Each run of voxels along a row stands in with its middle.
     for (let start = labels.indexOf(muscle.value), end; start >= 0; start = labels.indexOf(muscle.value, end)) {
-      for (end = start + 1; labels[end] === muscle.value && end % strides[1]; ) end++;
+      for (end = start + 1; labels[end] === muscle.value && end % strides[1];) end++;
       const middle = (start + end - 1) >> 1;
       const point = this.toPatient(strides.map((stride, axis) => Math.floor(middle / stride) % about.shape[axis]));
       if (!plane || Math.abs(heightOver(plane, point)) <= reach) points.push(point);
