@@ -5,7 +5,7 @@ LABEL_VENV ?= .venv-label
 LABEL_PYTHON ?= $(firstword $(foreach each,python3.12 python3.11,$(shell $(each) -c 'print("$(each)")' 2>/dev/null)))
 # This release has no build for Python 3.15, where the latest that MONAI can use is taken.
 TORCH ?= 'torch==2.13.0; python_version < "3.15"'
-INSTALL = pip install --quiet --no-compile
+INSTALL ?= pip install --quiet
 # One thread for each of the processes that share the tests.
 PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
