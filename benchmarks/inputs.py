@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from mastiseg.core.geometry import Grid, affine_from
 from mastiseg.core.resample import resample
@@ -23,9 +24,11 @@ GRIDS = {
     "small_ct": ((256, 256, 80), (1.0, 1.0, 3.0), (0, -12, 10)),
     "ct": ((512, 512, 236), (0.4, 0.4, 1.0), (0, -12, 10)),
     "cbct": ((533, 533, 433), (0.3, 0.3, 0.3), (0, 12, 0)),
+    "cbct_turned": ((533, 533, 433), (0.3, 0.3, 0.3), (0, 12, 0)),
     "cbct_800": ((800, 800, 800), (0.2, 0.2, 0.2), (0, 12, 12)),
     "whole_body": ((512, 512, 2000), (0.98, 0.98, 0.9), (0, -12, -770)),
 }
+_TURN_DEGREES = 30
 FORMS = (".nii", ".nii.gz", "dicom")
 
 
@@ -68,6 +71,9 @@ def _make(name: str) -> Scan:
     shape, spacing, centre = GRIDS[name]
     grid = Grid(shape, affine_from(np.diag(spacing), centre - np.multiply(shape, spacing) / 2))
     head, _ = deformed_head(seed=7)
+    if name.endswith("_turned"):
+        nod = Rotation.from_euler("x", _TURN_DEGREES, degrees=True).as_matrix()
+        head = Scan(head.voxels, head.grid.moved(affine_from(nod, 0)))
     noise = np.random.default_rng(0).normal(0, 40 if "cbct" in name else 12, (*shape[:2], 64)).astype(np.int16)
     noise = np.asfortranarray(noise)
     voxels = np.empty(shape, np.int16, order="F")

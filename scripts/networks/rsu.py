@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv3d
 
 from ..core.errors import SettingError
+from .block_head import BlockHead
 from .layers import Unit, halve, join
 
 
@@ -66,7 +66,7 @@ class RSUNet(nn.Module):
             _Decoder(widths[stage + 1], inner_widths[stage], widths[stage], stages - stage, out_channels)
             for stage in reversed(range(stages - 1))
         )
-        self.head = nn.Conv3d(2 * widths[0], 8 * out_channels, 1)
+        self.head = BlockHead(2 * widths[0], out_channels)
 
     def forward(self, image: Tensor, corner: int | None = None) -> Tensor | list[Tensor]:
         """The output, or ``at_corner`` of it; in training, a list of it and the coarser stages' outputs."""
@@ -82,17 +82,8 @@ class RSUNet(nn.Module):
             if self.training:
                 outputs.insert(0, decoder.side(x))  # type: ignore[operator]
             x = decoder(x, skips[-2 - stage])
-        output = self._answer(torch.cat([x, skips[0]], dim=1), corner)
+        output = self.head(x, skips[0], corner)
         if self.training:
             outputs.insert(0, output)
             return outputs
         return output
-
-    def _answer(self, features: Tensor, corner: int | None) -> Tensor:
-        if corner is not None:
-            weight, bias = self.head.weight, self.head.bias
-            assert bias is not None
-            return conv3d(features, weight.chunk(8)[corner], bias.chunk(8)[corner])
-        n, _, a, b, c = features.shape
-        blocks = self.head(features).permute(0, 2, 3, 4, 1).reshape(n, a, b, c, 2, 2, -1).permute(0, 1, 4, 2, 5, 3, 6)
-        return blocks.reshape(n, 2 * a, 2 * b, 2 * c, -1).permute(0, 4, 1, 2, 3)

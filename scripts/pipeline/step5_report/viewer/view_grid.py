@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ....core.geometry import Box, Grid, affine_from, canonical, transform
+from ....core.resample import slowest_first
 from ....core.sample import Sampler, affine_indices
 from ....core.segmentation import Segmentation
 from ....core.structures import Muscle
@@ -72,7 +73,7 @@ def turned(array: np.ndarray, source: Grid, target: Grid, read: Callable[[Sample
     result, box = np.zeros(target.shape, array.dtype, order="F"), source.box_around(target.corners_mm())
     if not (array[box].size and result.size):
         return result
-    order = np.argsort(np.abs(array.strides))[::-1].tolist()
+    order = slowest_first(array)
     volume = torch.from_numpy(array[box].transpose(order).copy())
     to_volume = np.linalg.inv(source.crop(box).affine)[[*order, 3]]
     count = max(_SLAB_VOXELS // result[..., 0].size, 1)
