@@ -104,9 +104,10 @@ def measures(bench: Bench) -> None:
 
 
 def cohorts(bench: Bench) -> None:
-    row = table("Small CTs in one command", "s")
-    for count in (10, 100):
-        cohort = bench.empty("cohort")
-        for number in range(count):
-            (cohort / f"{number}.nii").hardlink_to(bench.scan("small_ct"))
-        row(count, by_command(bench, "segment", cohort, repeats=1))
+    row = table("Small CTs from a manifest, s", "Segmenting", "Again, with nothing to do")
+    for count in (5, 20):
+        manifest = bench.empty("cohort") / "cohort.csv"
+        rows = (f"P{number},{bench.scan('small_ct')}" for number in range(count))
+        manifest.write_text("\n".join(["case,scan", *rows]))
+        first = by_command(bench, "segment", manifest, repeats=1)
+        row(count, first, command("mastiseg", "segment", manifest, "--output", bench.folder / "out"))

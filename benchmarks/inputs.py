@@ -38,6 +38,7 @@ class Bench:
 
     folder: Path
     names: list[str]
+    forms: list[str]
     real_scans: list[Path]
     label_python: str
     nnunet_python: str

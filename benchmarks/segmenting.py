@@ -19,9 +19,12 @@ from timing import ROOT, command, now, table
 
 _OLD_CPU = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
+_SWITCHED = "import mastiseg, torch; torch.backends.mkldnn.enabled = {}; import mastiseg.__main__"
+
 
 def baselines(bench: Bench) -> None:
     print(f"One baseline tile takes {tile_seconds():.2f} s with {torch.get_num_threads()} threads.")
+    print(f"Importing monai.bundle takes {min(command('-c', 'import monai.bundle') for _ in range(3)).seconds:.2f} s.")
     print(f"mastiseg --help takes {min(command('mastiseg', '--help') for _ in range(3)).seconds:.2f} s.", flush=True)
     if bench.nnunet_python:
         subprocess.run([bench.nnunet_python, ROOT / "benchmarks/nnunet_predictor.py"], check=True)
@@ -32,7 +35,7 @@ def targets(bench: Bench) -> None:
         "Scan", "Form", "Baseline, s", "File to mask", "With measurements and report", "Whole command", "Peak, GB"
     )
     segmenter = mastiseg.Segmenter()
-    scans = {(name, form): bench.scan(name, form) for name in bench.names for form in FORMS}
+    scans = {(name, form): bench.scan(name, form) for name in bench.names for form in bench.forms}
     for (name, form), path in (scans | {(path.name[:-7], ".nii.gz"): path for path in bench.real_scans}).items():
         baseline = baseline_seconds(segmenter(path))
         times = [in_python(bench, path, segmenter, measure=measure) for measure in (False, True)]
@@ -75,7 +78,7 @@ def interfaces(bench: Bench) -> None:
     with label_server(bench, files) as server:
         for name in bench.names:
             baseline = baseline_seconds(segmenter(bench.scan(name)))
-            for form in FORMS:
+            for form in bench.forms:
                 costs = (
                     by_bundle(bench, "inference", bench.scan(name, form)),
                     server and form != "dicom" and server.stored(name + form.replace(".", "_")),
@@ -85,6 +88,17 @@ def interfaces(bench: Bench) -> None:
                     f"{c.seconds:.2f}, {baseline / c.seconds:.0f}x, {c.peak_gb:.1f} GB" if c else "" for c in costs
                 )
                 row(name, form, *cells)
+
+
+def without_onednn(bench: Bench) -> None:
+    """As on Apple's CPUs. Each timing is a process of its own, for its peak memory."""
+    row = table("Whole command, s", "With oneDNN", "Without", "Ratio")
+    for name in ("ct", "cbct"):
+        costs = [
+            command("-c", _SWITCHED.format(on), "segment", bench.scan(name), "--output", bench.empty("out"))
+            for on in (True, False)
+        ]
+        row(name, *costs, costs[1].seconds / costs[0].seconds)
 
 
 def options(bench: Bench) -> None:

@@ -48,8 +48,8 @@ def seconds(call: Callable[[], object], *, repeats: int = 5, warm_up: bool = Tru
 
 
 def command(*words: object, **environment: str) -> Cost:
-    """The cost, on Linux, of ``python -m WORDS``."""
-    line = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", *map(str, words)]
+    """The cost, on Linux, of ``python -m WORDS``, or of ``python WORDS`` if they start with -c."""
+    line = [sys.executable, "-c", _LAUNCHER, sys.executable, *["-m"] * (words[0] != "-c"), *map(str, words)]
     done = subprocess.run(line, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])

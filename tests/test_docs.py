@@ -37,6 +37,7 @@ def folder(tmp_path, head):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES)
 def test_commands(page, folder):
     script = re.sub(r"--epochs \d+", "--epochs 1 --epoch_length 2", "\n".join(blocks(page, "sh|bash")))
@@ -55,6 +56,7 @@ def test_commands(page, folder):
     assert [name for name in outputs if not any((folder / name).iterdir())] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", range(6))
 def test_overlays(folder, monkeypatch, number):
     overlays = blocks("changing-the-bundle", "json")

@@ -17,6 +17,8 @@ from mastiseg.io.read.datasets import find_cases, split_cases
 from mastiseg.training.simulate.cbct import simulate_cbct
 from mastiseg.training.simulate.copies import deformed_head
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cbct(head):

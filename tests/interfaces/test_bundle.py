@@ -41,6 +41,8 @@ def test_the_zoos_checks_and_load(bundle, tmp_path):
     code = f"""
 import torch
 from monai.bundle import ConfigWorkflow, ckpt_export, load, verify_net_in_out
+
+pytestmark = pytest.mark.slow
 root = {str(bundle)!r}
 for kind in ("train", "inference"):
     workflow = ConfigWorkflow(f"{{root}}/configs/{{kind}}.json", workflow_type=kind)

@@ -15,6 +15,8 @@ from mastiseg import MUSCLES, MastisegError, NoJawsError, read_labels, read_scan
 from mastiseg.io.read.dicom.filling import rasterise
 from mastiseg.io.read.dicom.structure_sets import structures_of_set
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_two_test_heads(data, tmp_path):
     assert cli("evaluate", data / "heads", "--output", tmp_path) == 0

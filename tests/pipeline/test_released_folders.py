@@ -14,6 +14,8 @@ from mastiseg import Segmenter
 IN_THE_RELEASE = """
 import sys
 from scripts.cli import main
+
+pytestmark = pytest.mark.slow
 main(["segment", sys.argv[1], "--output", sys.argv[2], "--augment", "none"])
 main(["measure", sys.argv[1] + "/P3/given.nii", sys.argv[3], "--output", sys.argv[2]])
 """

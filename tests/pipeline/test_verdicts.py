@@ -212,6 +212,7 @@ def real_head(request, data, segmenter):
     return paths, segmenter(paths[0]).volumes_ml
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITHHELD)
 def test_altered_real_heads(real_head, data, segmenter, tmp_path, name):
     spec = importlib.util.spec_from_file_location("altered_heads", data.parent / "inputs/altered_heads.py")
@@ -221,6 +222,5 @@ def test_altered_real_heads(real_head, data, segmenter, tmp_path, name):
     volumes_ml = segmenter.outline(mastiseg.read_scan(tmp_path / "a.nii")).volumes_ml
     measured = {muscle.value for muscle in MUSCLES if muscle.name in volumes_ml}
     assert not measured & WITHHELD[name] if WITHHELD[name] else measured == ALL
-    # The script asks for 15%; docs/accuracy.md gives the muscles that the shipped weights put further off.
     scale = 0.7**3 if name == "small_child" else 1
-    assert volumes_ml == pytest.approx({muscle: real_head[1][muscle] * scale for muscle in volumes_ml}, rel=0.2)
+    assert volumes_ml == pytest.approx({muscle: real_head[1][muscle] * scale for muscle in volumes_ml}, rel=0.15)

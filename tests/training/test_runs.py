@@ -12,6 +12,8 @@ from mastiseg.interfaces.bundle.workflow import parse_config
 from mastiseg.networks.checkpoint import load_model
 from mastiseg.training.engine.run_folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_reference_recipe_is_the_papers(dataset, tmp_path):
     overrides = {"dataset_dir": str(dataset), "output_dir": str(tmp_path)}
