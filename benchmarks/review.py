@@ -40,7 +40,7 @@ _SCROLL = """async (pane) => {
 
 
 def main(work: str = "output/benchmarks", cases: int = 2000) -> None:
-    bench = Bench(Path(work).resolve(), [], [], "", "")
+    bench = Bench(Path(work).resolve(), [], [], [], "", "")
     made, scan = bench.empty("review_case"), bench.scan("cbct", ".nii.gz")
     mastiseg.segment_all([scan], made)
     small, large = (_cohort(made / "cbct", bench.empty(f"review_{n}"), n) for n in (3 * REPEATS, cases))

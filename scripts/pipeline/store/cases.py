@@ -1,5 +1,6 @@
 """The cases of an output folder."""
 
+import logging
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,10 @@ from .record import Outlines, Record
 from .record_file import RECORD_NAME, read_record, record_json
 from .revisions import REVISIONS_NAME, stored_labels
 
+logger = logging.getLogger("mastiseg")
+
+_BUILT_ON = ("change", "dose")
+"""The commands whose files rest on the cases' masks, and need inputs that the store does not have."""
 PARTS_NAME = "parts"
 """The staging folder's subfolder for all that is derived from the mask."""
 
@@ -119,6 +124,10 @@ class Store(OutputFolder):
             self.index.announce(name, new)
             ledger = old.ledger if old else Ledger()
             move_in(parts, folder, ledger, save, keep=keep, adopt=adopt, overwrite=self.overwrite)
+            if old and new.revision != old.revision and (stale := [part for part in _BUILT_ON if self.written(part)]):
+                logger.warning(
+                    "%s has changed; run mastiseg %s again to renew those results", name, " and ".join(stale)
+                )
             return self.record(name)
 
 
