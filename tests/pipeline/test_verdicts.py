@@ -190,6 +190,15 @@ def test_change_gives_no_figure_for_a_muscle_that_turned_to_fat(result, head_fil
     assert [row["muscle"] for row in rows_of(tmp_path / "change.csv")] == [muscle.name for muscle in MUSCLES[1:]]
 
 
+@pytest.mark.parametrize(
+    ("expected", "kind", "noted"), [(0.96, "measured", False), (0.89, "measured", True), (0.8, "doubtful", True)]
+)
+def test_an_unsure_outline_is_noted_and_then_doubted(result, expected, kind, noted):
+    inspection = Inspection(result.scan, result.labels, result.to_head, expected_dice={MUSCLES[0]: expected})
+    [verdict] = inspection.checks(MUSCLES[:1]).verdicts.values()
+    assert (verdict.kind, bool(verdict.reason)) == (kind, noted)
+
+
 def test_certainty_falls_with_each_sign_of_error():
     sound = Look(expected_dice=0.96, whole=True, volume_ml=20, edge_hu=80)
     assert certainty_of(signs_of(sound, sound)) == pytest.approx(1 - np.exp(1.66) * 0.04**1.37)

@@ -20,6 +20,7 @@ from .field_of_view import FieldOfView
 MIN_CERTAINTY = 0.60
 """The highest tenth that doubts no sound outline of the heads on which certainty was fitted, once their errors are
 raised by the fifth by which the shipped weights are less sure than those of that fit."""
+ROUGH_CERTAINTY = 0.80
 MAX_MISPLACEMENT_MM = 30.0
 MAX_MISPLACEMENT_IF_CUT_MM = 75.0
 MAX_SIDE_RATIO = 3.0
@@ -36,6 +37,7 @@ _JUDGED_FROM_ML = 2.0
 WRONG_SIDE = "on the wrong side of the head"
 _ROLLED_COSINE = 0.5
 _ROLLED = "the head lies prone or on its side by its header; if that is mirrored instead, the sides are swapped"
+_ROUGH = "the model expects its outline to be rough, so look at it before you use its figures"
 _CUT = "cut by the field of view"
 
 
@@ -108,7 +110,9 @@ class Inspection:
         cut = self.cuts.get(muscle)
         if doubt := next(self._doubts(muscle), None):
             return Verdict("doubtful", doubt, "cut" if cut else "whole")
-        return Verdict("cut", cut, "cut") if cut else Verdict("measured")
+        if cut:
+            return Verdict("cut", cut, "cut")
+        return Verdict("measured", _ROUGH if self.certainty.get(muscle, 1.0) < ROUGH_CERTAINTY else "")
 
     def _missing(self, muscle: Muscle) -> Verdict:
         if self.to_head is None:
