@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.files import sha256
-from ...core.geometry import bounding_box, grow
+from ...core.geometry import bounding_box, grow, within
 from ...core.label_map import Hidden, LabelMap
 from ...core.scan import MIN_SLICES, Scan
 from ...io.read.from_nifti import noted_hidden
@@ -51,7 +51,10 @@ def stored_labels(folder: Path, record: Record, outlines: Outlines, scan: Scan) 
         part, values = stored.voxels, np.zeros(scan.grid.shape, np.uint8, order="F")
         box = tuple(slice(start, start + size) for start, size in zip(outlines.corner, part.shape, strict=True))
         values[box] = part
-        return LabelMap(values, scan.grid).with_hidden(_shifted(noted_hidden(stored.nifti_header), outlines.corner))
+        boxes = {muscle: within(box, each) for muscle, each in LabelMap(part, stored.grid).boxes.items()}
+        return LabelMap(values, scan.grid, boxes).with_hidden(
+            _shifted(noted_hidden(stored.nifti_header), outlines.corner)
+        )
     # Format 1 kept no revisions. Its exports hold the model's mask, even after another was measured.
     if outlines == record.outlines and (outlines.file or outlines.automatic):
         for name in mask_files(record.ledger):
