@@ -9,7 +9,7 @@ INSTALL ?= pip install --quiet
 # One thread for each of the processes that share the tests.
 PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow lint bundle label test-label
+.PHONY: demo test test-slow test-rare lint bundle label test-label
 
 demo: $(VENV)/installed
 	$(VENV)/bin/mastiseg demo
@@ -18,7 +18,10 @@ test: $(VENV)/installed-dev
 	$(PYTEST) -m "not slow"
 
 test-slow: $(VENV)/installed-dev
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow and not rare"
+
+test-rare: $(VENV)/installed-dev
+	$(PYTEST) -m rare
 
 lint: $(VENV)/installed-dev node_modules/installed
 	$(VENV)/bin/ruff check .

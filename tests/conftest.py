@@ -27,7 +27,18 @@ def data():
 
 @pytest.fixture(scope="session")
 def segmenter():
+    """One pass, which halves the time of the many tests that are not about accuracy."""
+    return Segmenter(device="cpu", augment="none")
+
+
+@pytest.fixture(scope="session")
+def default_segmenter():
     return Segmenter(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def default_result(default_segmenter, head):
+    return default_segmenter(head[0])
 
 
 @pytest.fixture(scope="session")

@@ -38,6 +38,11 @@ def cli(*words):
     return 0
 
 
+def segment_once(*words):
+    """``mastiseg segment`` with one pass, as the fixture ``segmenter`` has."""
+    return cli("segment", "--augment", "none", *words)
+
+
 def python(*words, cwd=ROOT, check=True, prefix=(), **options):
     done = subprocess.run(
         [*prefix, sys.executable, *map(str, words)], cwd=cwd, capture_output=True, text=True, **options

@@ -14,7 +14,8 @@ import pytest
 from helpers import ROOT, loopback_only, python, save_nifti
 from mastiseg.interfaces.bundle.workflow import run_config
 
-PAGES = ["segmenting", "cohorts", "measurements", "training", "validation", "model-zoo", "multi-gpu"]
+PAGES = ["segmenting", "cohorts", "measurements", "training", "validation"]
+PAGES += [pytest.param(page, marks=pytest.mark.rare) for page in ("model-zoo", "multi-gpu")]
 
 
 def blocks(page, language):

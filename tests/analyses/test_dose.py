@@ -7,7 +7,19 @@ import pytest
 from doc_blocks import block
 from pydicom.uid import RTPlanStorage
 
-from helpers import cli, ct_slices, dataset, motion, numbers, rows_of, rt_dose, save_dicom, save_nifti, save_series
+from helpers import (
+    cli,
+    ct_slices,
+    dataset,
+    motion,
+    numbers,
+    rows_of,
+    rt_dose,
+    save_dicom,
+    save_nifti,
+    save_series,
+    segment_once,
+)
 
 DOSE_AFFINE = np.array([[-3.0, 0, 0, 70], [0, -3, 0, 70], [0, 0, 2.5, -10], [0, 0, 0, 1]])
 FRAME = "1.2.3.4"
@@ -195,7 +207,7 @@ def test_the_example_for_one_patient_and_frames_of_reference(tmp_path, head, cap
 
 def test_a_muscle_that_the_scan_cuts_gets_no_dose(tmp_path, head):
     scan = head[0].crop(np.s_[::2, ::2, 82::2])
-    cli("segment", save_nifti(tmp_path / "a.nii", scan.voxels, scan.grid.affine), "-o", tmp_path, "--no-measure")
+    segment_once(save_nifti(tmp_path / "a.nii", scan.voxels, scan.grid.affine), "-o", tmp_path, "--no-measure")
     dose = save_nifti(tmp_path / "dose.nii", np.full(scan.grid.shape, 30.0), scan.grid.affine)
     assert figures(tmp_path, tmp_path / "a/a_seg.nii.gz", dose)["mean_gy"] == ""
     assert rows_of(tmp_path / "out/dose.csv")[4]["mean_gy"] == "30"

@@ -30,7 +30,7 @@ def visit(folder, head, patient, number):
     """A coarse scan with a mask of its masseters. Later visits have lost a layer of the left one, more in some."""
     scan, labels = head[0].crop(np.s_[::2, ::2, ::3]), head[1].values[::2, ::2, ::3]
     mask, side = np.where(labels <= 2, labels, 0), ("left", "right")[patient % 2]
-    for value, share in ((2, 0.1 + 0.01 * patient), (1, 0.004 * patient)):
+    for value, share in ((2, 0.1 + 0.01 * patient), (1, 0.003 * patient)):
         inside = np.argwhere(mask == value)
         mask[tuple(inside[: round(number * share * len(inside))].T)] = 0
     affine, name = motion((number, 0, 2 * number), (patient, 5 * number, 0)) @ scan.grid.affine, f"P{patient}_T{number}"

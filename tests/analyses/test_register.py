@@ -109,6 +109,7 @@ def test_a_missing_extra_gives_the_install_command():
         require("no_such_module", "atlas", "itk-elastix")
 
 
+@pytest.mark.rare
 def test_the_average_of_one_head_is_symmetric_and_keeps_its_muscles(tmp_path, head, elastix):
     for kind, array in (("images", head[0].voxels), ("labels", head[1].values)):
         save_nifti(tmp_path / f"{kind}Tr/a.nii", array, head[0].grid.affine)

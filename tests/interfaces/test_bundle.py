@@ -14,6 +14,8 @@ from mastiseg import __version__, read_scan
 from mastiseg.networks.checkpoint import load_model
 from mastiseg.pipeline.step1_locate.crop import crop_to_jaws
 
+pytestmark = pytest.mark.slow
+
 NAME = "masticatory_muscle_segmentation"
 
 
@@ -41,8 +43,6 @@ def test_the_zoos_checks_and_load(bundle, tmp_path):
     code = f"""
 import torch
 from monai.bundle import ConfigWorkflow, ckpt_export, load, verify_net_in_out
-
-pytestmark = pytest.mark.slow
 root = {str(bundle)!r}
 for kind in ("train", "inference"):
     workflow = ConfigWorkflow(f"{{root}}/configs/{{kind}}.json", workflow_type=kind)
@@ -60,10 +60,10 @@ torch.save(load({NAME!r}, bundle_dir={str(bundle.parent)!r}).state_dict(), "load
 
 
 @pytest.mark.parametrize("run_id", ["inference", "run"])
-def test_inference_from_another_folder_equals_the_api(bundle, tmp_path, head_file, result, run_id):
+def test_inference_from_another_folder_equals_the_api(bundle, tmp_path, head_file, default_result, run_id):
     words = ("--config_file", bundle / "configs/inference.json", "--dataset_dir", head_file.parent)
     python("-m", "monai.bundle", "run", run_id, *words, "--output_dir", "out", cwd=tmp_path)
-    assert mean_dice(array_of(tmp_path / "out/head/head_seg.nii.gz"), result.mask) >= 0.999
+    assert mean_dice(array_of(tmp_path / "out/head/head_seg.nii.gz"), default_result.mask) >= 0.999
 
 
 @pytest.mark.parametrize(
@@ -82,13 +82,14 @@ def test_mistakes_stop_a_bundle_run(tmp_path, config, words, message):
     assert not (tmp_path / "out").exists()
 
 
-def test_evaluation_shards_merges_and_counts_a_refusal_as_misses(tmp_path, test_set, head, result):
+@pytest.mark.rare
+def test_evaluation_shards_merges_and_counts_a_refusal_as_misses(tmp_path, test_set, head, default_result):
     words = ("--config_file", "configs/evaluate.json", "--dataset_dir", test_set, "--output_dir", tmp_path)
     torchrun("-m", "monai.bundle", "run", "evaluate", *words)
     rows = rows_of(tmp_path / "metrics.csv")
     assert [row["case"] for row in rows] == ["a"] * 8 + ["b"] * 8 + ["blank"] * 8
     assert np.mean([float(row["dice"]) for row in rows[:8]]) == pytest.approx(
-        mean_dice(result.mask, head[1].values), abs=2e-3
+        mean_dice(default_result.mask, head[1].values), abs=2e-3
     )
     assert {(row["dice"], row["hd95_mm"]) for row in rows[16:]} == {("0", "inf")}
     assert rows_of(tmp_path / "summary.csv")[-1]["misses"] == "8"
@@ -102,8 +103,8 @@ def test_inference_shards_and_does_every_case_once(tmp_path, test_set):
 
 
 @pytest.mark.parametrize("suffix", [".ts", ".onnx"])
-def test_exports_give_the_same_mask_on_a_real_head(tmp_path, data, segmenter, suffix):
-    crop = crop_to_jaws(read_scan(data / "heads/imagesTr/chum_001.nii.gz"), segmenter.model)
+def test_exports_give_the_same_mask_on_a_real_head(tmp_path, data, default_segmenter, suffix):
+    crop = crop_to_jaws(read_scan(data / "heads/imagesTr/chum_001.nii.gz"), default_segmenter.model)
     network, path = load_model(), tmp_path / f"model{suffix}"
     image = network.about.outliner.window(torch.from_numpy(crop.image_hu))[None, None].contiguous()
     runtime = pytest.importorskip("onnxruntime") if suffix == ".onnx" else None

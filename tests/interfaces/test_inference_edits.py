@@ -29,8 +29,8 @@ def scan(tmp_path_factory, head):
 
 
 @pytest.fixture(scope="module")
-def expected(segmenter, scan):
-    return segmenter(scan).mask
+def expected(default_segmenter, scan):
+    return default_segmenter(scan).mask
 
 
 def run(scan, folder, **edits):
@@ -49,11 +49,13 @@ def test_the_bundle_and_the_command_are_one_method(scan, tmp_path, expected, cap
     assert "done before" in capsys.readouterr().err
 
 
-def test_they_agree_on_dicom_too(tmp_path, head, segmenter):
+def test_they_agree_on_dicom_too(tmp_path, head, default_segmenter):
     stored = head[0].crop(np.s_[:, :, ::3])
     save_series(tmp_path / "a", ct_slices(stored.voxels, stored.grid.affine))
     assert (
-        mean_dice(run(tmp_path / "a", tmp_path / "out", formats="nifti,rtstruct"), segmenter(tmp_path / "a").mask)
+        mean_dice(
+            run(tmp_path / "a", tmp_path / "out", formats="nifti,rtstruct"), default_segmenter(tmp_path / "a").mask
+        )
         >= 0.999
     )
 

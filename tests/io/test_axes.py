@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import SimpleITK
 
-from helpers import array_of, cli, ct_slices, mean_dice, motion, result_with, save_nifti, save_series
+from helpers import array_of, ct_slices, mean_dice, motion, result_with, save_nifti, save_series, segment_once
 from mastiseg import InputError, SettingError, read_labels, read_scan
 from mastiseg.io.write.to_nifti import write_mask
 
@@ -43,9 +43,9 @@ def test_an_export_whose_header_is_upside_down(tmp_path, head, result, capsys):
     scan = head[0].crop(np.s_[::-2, ::-2, ::-2])
     save_series(tmp_path / "ct", ct_slices(scan.voxels, np.diag([-2.0, -2, 2, 1])))
     out = ("--output", tmp_path / "out", "--no-measure")
-    assert cli("segment", tmp_path / "ct", *out) == 1
+    assert segment_once(tmp_path / "ct", *out) == 1
     assert "--axes LPI if they are as the header says, or --axes RPI" in capsys.readouterr().err
-    assert cli("segment", tmp_path / "ct", *out, "--axes", "LPI", "--formats", "nifti,nrrd,rtstruct,seg,stl") == 0
+    assert segment_once(tmp_path / "ct", *out, "--axes", "LPI", "--formats", "nifti,nrrd,rtstruct,seg,stl") == 0
     folder = tmp_path / "out/ct"
     mask = array_of(folder / "ct_seg.nii.gz")
     assert mean_dice(mask, result.mask[::-2, ::-2, ::-2]) > 0.85

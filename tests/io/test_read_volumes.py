@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import SimpleITK
 
-from helpers import array_of, cli, mean_dice, motion, save_nifti
+from helpers import array_of, mean_dice, motion, save_nifti, segment_once
 from mastiseg import InputError, read_scan
 from mastiseg.core.geometry import canonical
 
@@ -79,7 +79,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_nifti_forms_give_the_same_mask_which_opens_in_itk(tmp_path, head, result, form):
     nibabel.save(FORMS[form](nibabel.Nifti1Image(head[0].voxels, head[0].grid.affine)), tmp_path / "a.nii")
-    assert cli("segment", tmp_path / "a.nii", "--output", tmp_path, "--no-measure") == 0
+    assert segment_once(tmp_path / "a.nii", "--output", tmp_path, "--no-measure") == 0
     path = tmp_path / "a/a_seg.nii.gz"
     assert array_of(path).dtype == np.uint8
     assert mean_dice(array_of(path), result.mask) > 0.985

@@ -13,7 +13,6 @@ import SimpleITK
 from helpers import (
     PATIENT_ID,
     array_of,
-    cli,
     ct_slices,
     enhanced_ct,
     mean_dice,
@@ -21,6 +20,7 @@ from helpers import (
     regrid,
     save_dicom,
     save_series,
+    segment_once,
 )
 from mastiseg import MUSCLES, read_labels, read_scan
 
@@ -47,7 +47,7 @@ def case(request, tmp_path_factory, head):
         save_dicom(folder / "ct/volume", enhanced_ct(voxels, affine))
     else:
         save_series(folder / "ct", ct_slices(voxels, affine))
-    assert cli("segment", folder / "ct", "--output", folder / "out", "--formats", ALL, "--no-measure") == 0
+    assert segment_once(folder / "ct", "--output", folder / "out", "--formats", ALL, "--no-measure") == 0
     return folder
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import mastiseg
 from cohorts import snapshot
-from helpers import PATIENT_ID, PATIENT_NAME, ROOT, cli, ct_slices, rows_of, save_nifti, save_series
+from helpers import PATIENT_ID, PATIENT_NAME, ROOT, cli, ct_slices, rows_of, save_nifti, save_series, segment_once
 from mastiseg.core.files import sha256
 
 
@@ -28,7 +28,7 @@ def test_a_bad_scan_does_not_stop_the_rest(tmp_path, scan, small, capsys, worker
     (scan.parent / "Müller 頭.NII.GZ").write_bytes(
         save_nifti(tmp_path / "b.nii.gz", small.voxels + 1, small.grid.affine).read_bytes()
     )
-    assert cli("segment", scan.parent, tmp_path / "absent.nii", "--output", tmp_path / "out", "--workers", workers) == 1
+    assert segment_once(scan.parent, tmp_path / "absent.nii", "--output", tmp_path / "out", "--workers", workers) == 1
     failures = {row["case"]: row["cause"] for row in rows_of(tmp_path / "out/failures.csv")}
     assert "not a readable NIfTI" in failures["0 broken"]
     assert "no such file" in failures["absent"]
@@ -47,12 +47,12 @@ def test_the_record(tmp_path, scan):
 
 def test_a_second_run_does_only_what_is_missing(tmp_path, scan):
     out = tmp_path / "in/out"
-    assert cli("segment", scan.parent, "--output", out) == 0
+    assert segment_once(scan.parent, "--output", out) == 0
     before = snapshot(out / "a")
-    assert cli("segment", scan.parent, "--output", out) == 0
+    assert segment_once(scan.parent, "--output", out) == 0
     assert snapshot(out / "a") == before
     (out / "a/report.html").unlink()
-    assert cli("segment", scan.parent, "--output", out, "--formats", "nifti,stl") == 0
+    assert segment_once(scan.parent, "--output", out, "--formats", "nifti,stl") == 0
     after = snapshot(out / "a")
     assert after[out / "a/a_seg.nii.gz"] == before[out / "a/a_seg.nii.gz"]
     assert {"report.html", "a_masseter_left.stl"} <= {path.name for path in after}
@@ -61,20 +61,20 @@ def test_a_second_run_does_only_what_is_missing(tmp_path, scan):
 
 def test_results_of_another_model_or_tool_are_kept(tmp_path, scan, small, capsys):
     out = tmp_path / "out"
-    cli("segment", scan, "--output", out)
+    segment_once(scan, "--output", out)
     before = snapshot(out / "a")
-    assert cli("segment", scan, "--output", out, "--muscles", "masseter") == 1
+    assert segment_once(scan, "--output", out, "--muscles", "masseter") == 1
     assert "other weights or settings" in capsys.readouterr().err
     assert snapshot(out / "a") == before
     (out / "a/record.json").unlink()
-    assert cli("segment", scan, "--output", out) == 1
+    assert segment_once(scan, "--output", out) == 1
     assert "not made by mastiseg" in capsys.readouterr().err
 
 
 def test_a_doubtful_mask_is_not_passed_off_as_good(tmp_path, scan, monkeypatch):
     monkeypatch.setattr("mastiseg.pipeline.step3_check.findings.MIN_CERTAINTY", 1.0)
     for _ in range(2):
-        assert cli("segment", scan, "--output", tmp_path / "out", "--formats", "nifti,stl") == 1
+        assert segment_once(scan, "--output", tmp_path / "out", "--formats", "nifti,stl") == 1
     names = {path.name for path in (tmp_path / "out/a").iterdir() if path.suffix in (".gz", ".stl")}
     assert names == {"a_seg_doubtful.nii.gz"}
     assert {(row["volume_ml"], row["checks"]) for row in rows_of(tmp_path / "out/measurements.csv")} == {("", "failed")}
@@ -86,7 +86,7 @@ def test_several_patients_and_no_names_in_what_is_written(tmp_path, small, capsy
         save_series(tmp_path / folder, ct_slices(small.voxels, small.grid.affine))
     shutil.make_archive(tmp_path / "cohort/p2", "zip", tmp_path / "disc/DICOM/1")
     (tmp_path / "disc/DICOMDIR").write_bytes(bytes(128) + b"DICM")
-    assert cli("segment", tmp_path / "disc", tmp_path / "cohort", "--output", tmp_path / "out") == 0
+    assert segment_once(tmp_path / "disc", tmp_path / "cohort", "--output", tmp_path / "out") == 0
     assert {path.name for path in (tmp_path / "out").glob("[!.]*/")} == {"disc_study1", "disc_study2", "p1", "p2"}
     log = capsys.readouterr().err
     assert "disc_study1: series 2 (113 slices" in log
@@ -109,7 +109,7 @@ def test_several_patients_and_no_names_in_what_is_written(tmp_path, small, capsy
     ],
 )
 def test_a_mistyped_option_is_an_error_before_any_work(tmp_path, scan, capsys, words, message):
-    assert cli("segment", scan, "--output", tmp_path / "out", *words) == 2
+    assert segment_once(scan, "--output", tmp_path / "out", *words) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
 
@@ -117,20 +117,20 @@ def test_a_mistyped_option_is_an_error_before_any_work(tmp_path, scan, capsys, w
 def test_paths_that_look_like_numbers_and_switches_before_scans(tmp_path, small, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save_series(tmp_path / "1.10", ct_slices(small.voxels, small.grid.affine))
-    assert cli("segment", "--no-report", "1.10", "--output", "007", "--overwrite", "false") == 0
+    assert segment_once("--no-report", "1.10", "--output", "007", "--overwrite", "false") == 0
     assert (tmp_path / "007/1.10/1.10_seg.nii.gz").exists()
 
 
 def test_a_missing_argument_gets_the_usage(scan, capsys):
-    assert cli("segment", scan) == 2
+    assert segment_once(scan) == 2
     assert "'output'\nUsage: mastiseg segment SCAN... --output DIR" in capsys.readouterr().err
 
 
 def test_measuring_the_models_own_mask_is_no_correction_and_loses_nothing(tmp_path, scan):
     out = tmp_path / "out"
-    assert cli("segment", scan, "--output", out, "--conventional-ct") == 0
+    assert segment_once(scan, "--output", out, "--conventional-ct") == 0
     before = [(out / name).read_text() for name in ("measurements.csv", "a/report.html")]
     assert cli("measure", scan, out / "a/a_seg.nii.gz", "--output", out) == 0
     assert [(out / name).read_text() for name in ("measurements.csv", "a/report.html")] == before
-    assert cli("segment", scan, "--output", out, "--formats", "nrrd") == 0
+    assert segment_once(scan, "--output", out, "--formats", "nrrd") == 0
     assert (out / "measurements.csv").read_text() == before[0]

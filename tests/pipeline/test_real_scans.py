@@ -25,12 +25,12 @@ def test_the_two_test_heads(data, tmp_path):
     assert (dice["masseter_right"] + dice["masseter_left"]) / 2 >= 0.92
 
 
-def test_the_coarse_test_scans(data, segmenter):
-    paths = [path for path in data.glob("coarse/*") if int(path.name[8:-7]) % 3 == 0]
+def test_the_coarse_test_scans(data, default_segmenter):
+    paths = sorted(path for path in data.glob("coarse/*") if int(path.name[8:-7]) % 3 == 0)[::3]
     good = doubtful = 0
     for path in paths:
         try:
-            result = segmenter(path)
+            result = default_segmenter(path)
         except MastisegError:
             continue
         mask, doubtful = result.mask_with_doubtful, doubtful + len(result.checks.judged("doubtful"))
@@ -38,28 +38,30 @@ def test_the_coarse_test_scans(data, segmenter):
         plausible = all(3 < len(each) * result.labels.grid.voxel_ml < 70 for each in x.values())
         good += plausible and all(x[m].min() > x[m.twin].max() for m in MUSCLES if m.side == "right")
     assert good >= len(paths) - 1 > 0
-    assert doubtful <= 0.02 * len(MUSCLES) * len(paths)
+    assert doubtful <= 2  # As many as all 26 have; benchmarks/accuracy.py takes them all.
 
 
 @pytest.mark.parametrize("name", ["no_head/thorax.nii.gz", "dicom/tilted_phantom.zip"])
-def test_scans_without_jaws_are_refused(data, segmenter, name):
+def test_scans_without_jaws_are_refused(data, default_segmenter, name):
     with pytest.raises(NoJawsError):
-        segmenter(data / name)
+        default_segmenter(data / name)
 
 
-def test_the_real_cbct_at_any_gain_and_offset(data, segmenter):
+def test_the_real_cbct_at_any_gain_and_offset(data, default_segmenter):
     scan = read_scan(data / "cbct/dental_surgery.nii.gz")
-    result = segmenter(scan)
+    result = default_segmenter(scan)
     assert mean_dice(result.mask, array_of(data / "cbct/dental_surgery_label.nii.gz"), (1, 2)) >= 0.88
     for gain, offset in ((2.6, -1000), (0.5, 3000)):
         other = replace(scan, voxels=(scan.intensities() * gain + offset).round().astype(np.int16))
-        assert mean_dice(segmenter(other).mask_with_doubtful, result.mask_with_doubtful) >= 0.98
+        assert mean_dice(default_segmenter(other).mask_with_doubtful, result.mask_with_doubtful) >= 0.98
 
 
-def test_a_clipped_scan_and_a_small_field(data, segmenter):
-    clipped = segmenter(data / "hard/clipped_defaced.nii.gz")
+def test_a_clipped_scan_and_a_small_field(data, default_segmenter):
+    clipped = default_segmenter(data / "hard/clipped_defaced.nii.gz")
     assert mean_dice(clipped.mask, array_of(data / "hard/clipped_defaced_label.nii.gz")) >= 0.87
-    assert {muscle.value for muscle in segmenter(data / "cbct/small_field.nii.gz").checks.cut} >= set(range(1, 7))
+    assert {muscle.value for muscle in default_segmenter(data / "cbct/small_field.nii.gz").checks.cut} >= set(
+        range(1, 7)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +72,8 @@ def planning_case(data, tmp_path_factory):
     return folder
 
 
-def test_dicom_gives_the_same_muscles_as_nifti(data, segmenter, planning_case):
-    nifti = segmenter(data / "heads/imagesTs/chus_082.nii.gz")
+def test_dicom_gives_the_same_muscles_as_nifti(data, default_segmenter, planning_case):
+    nifti = default_segmenter(data / "heads/imagesTs/chus_082.nii.gz")
     image = nibabel.load(planning_case / "chus_082_ct_dose/chus_082_ct_dose_seg.nii.gz")
     assert (
         mean_dice(

@@ -11,11 +11,11 @@ from cohorts import QUICK, Clinic, cases_in, trimmed
 from helpers import array_of, cli, python, rows_of, save_nifti
 from mastiseg import Segmenter
 
+pytestmark = pytest.mark.slow
+
 IN_THE_RELEASE = """
 import sys
 from scripts.cli import main
-
-pytestmark = pytest.mark.slow
 main(["segment", sys.argv[1], "--output", sys.argv[2], "--augment", "none"])
 main(["measure", sys.argv[1] + "/P3/given.nii", sys.argv[3], "--output", sys.argv[2]])
 """

@@ -9,7 +9,7 @@ import pytest
 from scipy.ndimage import binary_dilation
 
 import mastiseg
-from helpers import array_of, cli, ct_slices, ellipsoid, rows_of, save_nifti, save_series
+from helpers import array_of, cli, ct_slices, ellipsoid, rows_of, save_nifti, save_series, segment_once
 from mastiseg import MUSCLES, FailedChecksError
 from mastiseg.core.geometry import Grid
 from mastiseg.core.label_map import LabelMap
@@ -138,7 +138,7 @@ def test_one_doubtful_muscle_leaves_the_other_seven_in_every_output(result, tmp_
         Inspection, "_doubts", lambda self, muscle: iter(["a doubt"]) if muscle.value == 1 else real(self, muscle)
     )
     for _ in range(2):
-        assert cli("segment", tmp_path / "a", "-o", tmp_path / "out", "--formats", "nifti,rtstruct,seg,stl") == 1
+        assert segment_once(tmp_path / "a", "-o", tmp_path / "out", "--formats", "nifti,rtstruct,seg,stl") == 1
     out = tmp_path / "out/a"
     assert set(np.unique(array_of(out / "a_seg.nii.gz"))) == {0, *range(2, 9)}
     assert set(np.unique(array_of(out / "a_seg_doubtful.nii.gz"))) == set(range(9))
@@ -216,19 +216,19 @@ WITHHELD = {
 
 
 @pytest.fixture(scope="module", params=["chus_082", "cptac_01192"])
-def real_head(request, data, segmenter):
+def real_head(request, data, default_segmenter):
     paths = [data / f"heads/{kind}Ts/{request.param}.nii.gz" for kind in ("images", "labels")]
-    return paths, segmenter(paths[0]).volumes_ml
+    return paths, default_segmenter(paths[0]).volumes_ml
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", WITHHELD)
-def test_altered_real_heads(real_head, data, segmenter, tmp_path, name):
+def test_altered_real_heads(real_head, data, default_segmenter, tmp_path, name):
     spec = importlib.util.spec_from_file_location("altered_heads", data.parent / "inputs/altered_heads.py")
     spec.loader.exec_module(script := importlib.util.module_from_spec(spec))
     getattr(script, name)(altered := script.Head(*real_head[0]))
     altered.save(tmp_path / "a.nii")
-    volumes_ml = segmenter.outline(mastiseg.read_scan(tmp_path / "a.nii")).volumes_ml
+    volumes_ml = default_segmenter.outline(mastiseg.read_scan(tmp_path / "a.nii")).volumes_ml
     measured = {muscle.value for muscle in MUSCLES if muscle.name in volumes_ml}
     assert not measured & WITHHELD[name] if WITHHELD[name] else measured == ALL
     scale = 0.7**3 if name == "small_child" else 1

@@ -99,6 +99,7 @@ def test_training_learns(dataset, tmp_path, head):
     assert mean_dice(mask, head[1].values, (1, 2)) > 0.3
 
 
+@pytest.mark.rare
 def test_fine_tuning_on_masseters_keeps_the_other_six(dataset, tmp_path, head, result):
     masseters = spoiled(dataset, tmp_path / "data", lambda labels: labels * (labels < 3))
     before = sha256(ROOT / "models/model.pt")
@@ -197,6 +198,7 @@ def test_the_bundle_trains_without_a_dataset_and_says_so(tmp_path):
     assert len(load_model(tmp_path).about.structures) == 8
 
 
+@pytest.mark.rare
 def test_two_processes_end_with_the_same_weights_and_one_writes(dataset, tmp_path):
     (tmp_path / "train.py").write_text(
         "import os, sys, torch\n"

@@ -132,8 +132,6 @@ def _refer_to_sources(dataset: Dataset, series: Series, index_of: dict[str, int]
 
 def _segment(highdicom: Any, number: int, muscle: Muscle, style: Style, result: Segmentation) -> Dataset:
     code = highdicom.sr.CodedConcept
-    kind = code(muscle.snomed, "SCT", muscle.meaning)
-    kind.SegmentedPropertyTypeModifierCodeSequence = [code(SIDE_SNOMED[muscle.side], "SCT", muscle.side.title())]
     method = highdicom.AlgorithmIdentificationSequence(
         "mastiseg", code("123110", "DCM", "Artificial Intelligence"), __version__
     )
@@ -141,10 +139,13 @@ def _segment(highdicom: Any, number: int, muscle: Muscle, style: Style, result: 
         number,
         style.name or muscle.name,
         code("123037004", "SCT", "Anatomical Structure"),
-        kind,
+        code(muscle.snomed, "SCT", muscle.meaning),
         algorithm(result),
         method,
     )
+    # Set afterwards, since highdicom 0.29 copies the type without its modifier.
+    side = code(SIDE_SNOMED[muscle.side], "SCT", muscle.side.title())
+    segment.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = [side]
     lab = (
         (skimage.color.rgb2lab(np.divide(style.colour or muscle.colour, 255)) + np.array([0, 128, 128]))
         * 65535

@@ -45,8 +45,8 @@ operator.compute(source, sink, None)
 
 
 @pytest.mark.skipif(not SDK.is_dir(), reason="needs the environment of make test-label")
-def test_the_operator_gives_the_commands_mask(bundle, tmp_path, head, segmenter):
+def test_the_operator_gives_the_commands_mask(bundle, tmp_path, head, default_segmenter):
     scan = head[0].crop(np.s_[::-1, ::-1, ::2])
     np.savez(tmp_path / "scan.npz", slices=scan.voxels.T, affine=scan.grid.affine)
     python("-c", SESSION, SDK, bundle, cwd=tmp_path)
-    assert mean_dice(np.load(tmp_path / "pred.npy").T, segmenter(scan).mask) >= 0.999
+    assert mean_dice(np.load(tmp_path / "pred.npy").T, default_segmenter(scan).mask) >= 0.999

@@ -62,9 +62,9 @@ def test_it_names_the_muscles_and_shuts_out_web_pages(server):
     assert "access-control-allow-origin" not in response.headers
 
 
-def test_a_nifti_in_the_store(server, tmp_path, result):
+def test_a_nifti_in_the_store(server, tmp_path, default_result):
     path, facts = infer(server, tmp_path, image="clean")
-    assert mean_dice(array_of(path), result.mask) >= 0.99
+    assert mean_dice(array_of(path), default_result.mask) >= 0.99
     assert (facts["weights"], facts["checks"]["outcome"]) == ("shipped", "passed")
 
 
@@ -77,12 +77,12 @@ def test_a_refusal_gives_its_cause(server):
 @pytest.mark.parametrize(
     ("name", "degrees"), [("heads/imagesTs/chus_082", 0), ("heads/imagesTs/chus_082", 15), ("cbct/dental_surgery", 0)]
 )
-def test_an_nrrd_upload_as_slicer_sends_it(server, tmp_path, data, segmenter, name, degrees):
+def test_an_nrrd_upload_as_slicer_sends_it(server, tmp_path, data, default_segmenter, name, degrees):
     scan = read_scan(data / f"{name}.nii.gz")
     nifti = save_nifti(tmp_path / "a.nii", scan.voxels, motion([degrees] * 3) @ scan.grid.affine)
     SimpleITK.WriteImage(SimpleITK.ReadImage(nifti), tmp_path / "a.nrrd")
     path, _ = infer(server, tmp_path, upload=tmp_path / "a.nrrd", result_extension=".nrrd", result_dtype="uint8")
-    labels, expected = read_labels(path), segmenter(nifti)
+    labels, expected = read_labels(path), default_segmenter(nifti)
     assert labels.grid.matches(expected.labels.grid)
     assert mean_dice(labels.values, expected.mask) >= 0.99
     assert SimpleITK.ReadImage(path).GetMetaData("Segment0_Color") == "0.8353 0.3686 0.0000"
@@ -92,10 +92,10 @@ def test_the_least_certain_scan_comes_next(server):
     assert requests.post(f"{server}/activelearning/least_certain", json={}).json()["id"] == "noisy"
 
 
-def test_submit_train_and_be_served_the_new_model(server, tmp_path, head, result):
+def test_submit_train_and_be_served_the_new_model(server, tmp_path, head, default_result):
     shipped = sha256(ROOT / "models/model.pt")
     # The user has trimmed the masseters' lower ends, and Slicer has numbered them left first.
-    corrected = np.array([0, 2, 1, 0, 0, 0, 0, 0, 0], np.uint8)[result.mask]
+    corrected = np.array([0, 2, 1, 0, 0, 0, 0, 0, 0], np.uint8)[default_result.mask]
     corrected[:, :, :72] = 0
     label = save_nifti(tmp_path / "label.nii.gz", corrected, head[0].grid.affine)
     segments = [{"name": "masseter_left", "idx": 1}, {"name": "masseter_right", "idx": 2}]
@@ -109,9 +109,11 @@ def test_submit_train_and_be_served_the_new_model(server, tmp_path, head, result
     assert task["status"] == "DONE", task
 
     path, facts = infer(server, tmp_path, image="clean")
-    lower_ends = [np.isin(mask[:, :, :70], (1, 2)).sum() for mask in (array_of(path), result.mask)]
+    lower_ends = [np.isin(mask[:, :, :70], (1, 2)).sum() for mask in (array_of(path), default_result.mask)]
     assert facts["weights"] == "run_0001"
     assert lower_ends[0] < 0.95 * lower_ends[1]
-    assert mean_dice(array_of(path), result.mask, range(3, 9)) > 0.9
-    assert mean_dice(array_of(infer(server, tmp_path, image="clean", weights="shipped")[0]), result.mask) >= 0.99
+    assert mean_dice(array_of(path), default_result.mask, range(3, 9)) > 0.9
+    assert (
+        mean_dice(array_of(infer(server, tmp_path, image="clean", weights="shipped")[0]), default_result.mask) >= 0.99
+    )
     assert sha256(ROOT / "models/model.pt") == shipped

@@ -34,11 +34,11 @@ infer("shipped.nii.gz", model_filename="model.pt")
 """
 
 
-def test_it_infers_fine_tunes_and_serves_the_result(bundle, tmp_path, head, result):
+def test_it_infers_fine_tunes_and_serves_the_result(bundle, tmp_path, head, default_result):
     root = shutil.copytree(bundle, tmp_path / "app/model" / BUNDLE_NAME)
     flipped = head[0].crop(np.s_[::-1, ::-1, :])
     save_nifti(tmp_path / "studies/head.nii.gz", flipped.voxels, flipped.grid.affine)
-    expected = result.mask[::-1, ::-1]
+    expected = default_result.mask[::-1, ::-1]
     corrected = expected.copy()
     corrected[:, :, :72] *= corrected[:, :, :72] > 2  # The user has trimmed the masseters' lower ends.
     save_nifti(tmp_path / "label.nii.gz", corrected, flipped.grid.affine)
