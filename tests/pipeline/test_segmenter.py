@@ -25,8 +25,9 @@ def test_it_outlines_eight_whole_muscles(result, head):
     assert result.volumes_ml == pytest.approx({m.name: (result.mask == m.value).sum() / 1000 for m in MUSCLES})
 
 
-def test_masseter_head_gives_labels_1_and_2_only(head, result):
-    assert (mastiseg.segment(head[0], muscles="masseter").mask == np.where(result.mask < 3, result.mask, 0)).all()
+def test_masseter_head_gives_labels_1_and_2_only(head, default_result):
+    mask = default_result.mask
+    assert (mastiseg.segment(head[0], muscles="masseter").mask == np.where(mask < 3, mask, 0)).all()
 
 
 @pytest.mark.parametrize("augment", ["none", "full"])
@@ -70,10 +71,10 @@ def test_round_field_with_padding_and_blank_end_slices(segmenter, head, result, 
     assert not padded.checks.cut
 
 
-def test_extended_hu_metal(segmenter, head, result):
+def test_extended_hu_metal(default_segmenter, head, default_result):
     voxels = head[0].voxels.copy()
     voxels[75:81, 165:171, 75:81] = 30000
-    assert mean_dice(segmenter(with_voxels(head[0], voxels)).mask, result.mask) > 0.98
+    assert mean_dice(default_segmenter(with_voxels(head[0], voxels)).mask, default_result.mask) > 0.98
 
 
 @pytest.mark.parametrize("blank", [False, True])

@@ -116,8 +116,10 @@ X, Y, Z = np.ogrid[:193, :225, :225]
     ],
     ids=["face", "oblique", "one slice"],
 )
-def test_what_is_not_scan_cuts_the_muscles_that_run_into_it(result, blanked, cut, whole, value):
-    found = verdicts(result, voxels=np.where(blanked, value, result.scan.voxels), mask=result.mask * ~blanked)
+def test_what_is_not_scan_cuts_the_muscles_that_run_into_it(default_result, blanked, cut, whole, value):
+    found = verdicts(
+        default_result, voxels=np.where(blanked, value, default_result.scan.voxels), mask=default_result.mask * ~blanked
+    )
     assert cut <= judged(found, "cut")
     assert whole <= judged(found, "measured")
 
