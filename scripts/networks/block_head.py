@@ -39,13 +39,11 @@ class FoldedHead(nn.Module):
         if not one.is_cpu:
             return self.head(one, other)
         n, _, a, b, c = one.shape
-        output, planes = (
-            one.new_empty(n, a, 2, b, 2, c, self.head.out_channels // 4),
-            max(_BLOCKS_AT_ONCE // (b * c), 1),
-        )
+        weight, planes = self.head.weight.flatten(1), max(_BLOCKS_AT_ONCE // (b * c), 1)
+        output = weight.new_empty(n, a, 2, b, 2, c, len(weight) // 4)
         for start in range(0, a, planes):
             features = torch.cat([each.movedim(1, -1)[:, start : start + planes] for each in (one, other)], dim=-1)
-            answers = nn.functional.linear(features, self.head.weight.flatten(1), self.head.bias)
+            answers = nn.functional.linear(features.to(weight.dtype), weight, self.head.bias)
             output[:, start : start + planes] = _interleaved(answers)
         return output.view(n, 2 * a, 2 * b, 2 * c, -1).movedim(-1, 1)
 

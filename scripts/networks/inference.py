@@ -13,6 +13,7 @@ from .checkpoint import load_model
 from .description import Part
 from .device import inference_dtype
 from .model import MuscleModel
+from .quantised import can_be_quantised, quantised
 
 Network = Callable[[Tensor], Tensor]
 """From scaled images (batch, 1, x, y, z), on any device, to outputs (batch, channel, ...) on the network's."""
@@ -26,7 +27,7 @@ class RunnableModel:
 
     @cached_property
     def outliner(self) -> Network:
-        return runnable(self._model.get_submodule("outliner"), self.about.outliner, self.device)
+        return runnable_outliner(self._model, self.device)
 
     @cached_property
     def finder(self) -> Network:
@@ -40,9 +41,18 @@ class RunnableModel:
         return runnable(model.get_submodule("landmarker"), part, self.device), part
 
 
-def runnable(network: nn.Module, part: Part, device: torch.device) -> Network:
+def runnable_outliner(model: MuscleModel, device: torch.device) -> Network:
+    """Only the outliner runs in integers. The other networks are small, and their answers are places."""
+    part = model.about.outliner
+    fits_bytes = part.window.clip and max(abs(part.window.b_min), abs(part.window.b_max)) == 1
+    return runnable(model.get_submodule("outliner"), part, device, quantise=fits_bytes)
+
+
+def runnable(network: nn.Module, part: Part, device: torch.device, *, quantise: bool = False) -> Network:
     """A copy of a network. Ours have their normalisation folded away, and kernels in the fast number format."""
     network = copy.deepcopy(network).eval().requires_grad_(False).to(device)
+    if quantise and can_be_quantised(network, device):
+        return _on_any_image(quantised(network), part, device, torch.float32)
     # Asked for by name and not by class: MONAI Label imports this package anew between its steps.
     foldable = {name: module for name, module in network.named_modules() if hasattr(module, "folded")}
     for name, module in foldable.items():
@@ -50,7 +60,10 @@ def runnable(network: nn.Module, part: Part, device: torch.device) -> Network:
     dtype = inference_dtype(device) if foldable else torch.float32
     if foldable:
         network.to(dtype=dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    return _on_any_image(network, part, device, dtype)
 
+
+def _on_any_image(network: nn.Module, part: Part, device: torch.device, dtype: torch.dtype) -> Network:
     def whole(image: Tensor) -> Tensor:
         outputs = network(image)
         return outputs if isinstance(outputs, Tensor) else outputs[0]

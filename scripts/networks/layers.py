@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, max_pool3d
+from torch.nn.functional import interpolate, max_pool3d, pad
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from .device import has_onednn
@@ -53,7 +53,15 @@ class FoldedUnit(nn.Module):
 
 
 def halve(x: Tensor) -> Tensor:
-    return max_pool3d(x, [2, 2, 2], ceil_mode=True)
+    if x.dtype != torch.uint8:
+        return max_pool3d(x, [2, 2, 2], ceil_mode=True)
+    # PyTorch cannot pool bytes whose channels lie last.
+    x = x.movedim(1, -1)
+    if x.shape[1] % 2 + x.shape[2] % 2 + x.shape[3] % 2 > 0:
+        x = pad(x, [0, 0, 0, x.shape[3] % 2, 0, x.shape[2] % 2, 0, x.shape[1] % 2])
+    x = torch.maximum(x[:, ::2], x[:, 1::2])
+    x = torch.maximum(x[:, :, ::2], x[:, :, 1::2])
+    return torch.maximum(x[:, :, :, ::2], x[:, :, :, 1::2]).movedim(-1, 1)
 
 
 def at_corner(x: Tensor, corner: int) -> Tensor:

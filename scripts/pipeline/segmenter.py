@@ -18,12 +18,12 @@ from ..io.read.labels import on_grid
 from ..io.read.scans import read_scan
 from ..networks.checkpoint import load_model, weights_file
 from ..networks.description import Description
-from ..networks.device import pick_device
 from ..networks.inference import RunnableModel
 from .step1_locate.crop import crop_to_jaws
 from .step1_locate.jaws import find_jaws
 from .step1_locate.marking import find_landmarks, given_landmarks
 from .step1_locate.padding import with_dark_padding
+from .step2_outline.apple_gpu import segmenting_device
 from .step2_outline.draw import draw
 from .step2_outline.predict import predict, require_augmentation
 from .step3_check.conclusion import conclude
@@ -50,7 +50,8 @@ class Segmenter:
     ) -> None:
         require_augmentation(augment)
         self.weights, self.augment = weights_file(weights), augment
-        self.model = RunnableModel(load_model(self.weights), pick_device(device))
+        model = load_model(self.weights)
+        self.model = RunnableModel(model, segmenting_device(device, model))
         self.muscles = muscles_of(self.model.about, muscles)
 
     @cached_property

@@ -7,7 +7,7 @@ from helpers import ROOT
 from mastiseg import WeightsError
 from mastiseg.networks.checkpoint import load_model
 from mastiseg.networks.device import inference_dtype
-from mastiseg.networks.inference import RunnableModel
+from mastiseg.networks.inference import RunnableModel, runnable
 from mastiseg.networks.rsu import RSU, RSUNet
 
 CPU = torch.device("cpu")
@@ -41,7 +41,8 @@ def test_folding_changes_nothing(monkeypatch, private_operators):
         monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
         assert inference_dtype(CPU) == torch.float32
     model, image = load_model(), torch.rand(1, 1, 32, 32, 32)
-    torch.testing.assert_close(RunnableModel(model, CPU).outliner(image), model(image), atol=5e-3, rtol=1e-3)
+    folded = runnable(model.outliner, model.about.outliner, CPU)
+    torch.testing.assert_close(folded(image), model(image), atol=5e-3, rtol=1e-3)
 
 
 def described(state, **changes):

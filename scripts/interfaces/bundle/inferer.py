@@ -6,7 +6,7 @@ from typing import Any
 from monai.inferers import Inferer
 from torch import Tensor
 
-from ...networks.inference import runnable
+from ...networks.inference import runnable_outliner
 from ...networks.model import MuscleModel
 from ...pipeline.segmenter import muscles_of
 from ...pipeline.step2_outline.predict import predict, require_augmentation
@@ -28,6 +28,6 @@ class AugmentedInferer(Inferer):
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
         # Made anew for each scan, since training and hosts change the weights between calls. TorchScript has no about.
         if hasattr(network, "about"):
-            network = runnable(network.outliner, network.about.outliner, inputs.device)
+            network = runnable_outliner(network, inputs.device)
         run = partial(self.inferer, network=network) if self.inferer else network
         return predict(inputs.as_subclass(Tensor), run, self.classes, self.augment)

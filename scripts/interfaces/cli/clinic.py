@@ -43,7 +43,7 @@ def segment(
       --muscles NAME     all, or masseter
       --weights PATH     a training run's folder or weights file, in place of the shipped weights
       --augment NAME     mirror (the default) adds a mirrored pass; none is one pass; full is six
-      --device NAME      auto, cpu or cuda
+      --device NAME      auto, cpu, cuda or mps
       --workers N        processes that share a cohort; by default one for every four cores
       --series NUMBER    the DICOM series to use, in place of each scan's best volume
       --axes LETTERS     where the scan's three axes truly point, such as LPI, if its header is wrong
