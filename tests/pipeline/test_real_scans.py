@@ -38,7 +38,7 @@ def test_the_coarse_test_scans(data, default_segmenter):
         plausible = all(3 < len(each) * result.labels.grid.voxel_ml < 70 for each in x.values())
         good += plausible and all(x[m].min() > x[m.twin].max() for m in MUSCLES if m.side == "right")
     assert good >= len(paths) - 1 > 0
-    assert doubtful <= 2  # As many as all 26 have; benchmarks/accuracy.py takes them all.
+    assert doubtful <= 2
 
 
 @pytest.mark.parametrize("name", ["no_head/thorax.nii.gz", "dicom/tilted_phantom.zip"])
