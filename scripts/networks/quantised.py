@@ -28,7 +28,7 @@ def can_be_quantised(network: nn.Module, device: torch.device) -> bool:
     counts = [each.num_batches_tracked for each in network.modules() if isinstance(each, nn.BatchNorm3d)]
     on_x86 = device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
     usable = on_x86 and has_onednn() and hasattr(torch.ops.onednn, "qconv_pointwise")
-    return usable and isinstance(network, RSUNet) and all(each is not None and each >= _MIN_BATCHES for each in counts)
+    return usable and _is(network, RSUNet) and all(each is not None and each >= _MIN_BATCHES for each in counts)
 
 
 @torch.no_grad()
@@ -38,20 +38,23 @@ def quantised(network: nn.Module) -> nn.Module:
     Each channel has a step, which its bytes count. To learn which steps reach each layer, they are sent through the
     network in place of an image, with stand-ins for its layers.
     """
-    probes = {name: _Probe(module) for name, module in network.named_modules() if isinstance(module, Unit | BlockHead)}
-    for name in (name for name, module in network.named_modules() if isinstance(module, RSU)):
+    probes = {name: _Probe(module) for name, module in network.named_modules() if _is(module, Unit, BlockHead)}
+    for name in (name for name, module in network.named_modules() if _is(module, RSU)):
         last = [key for key in probes if key.startswith(f"{name}.up.")][-1]
         probes[f"{name}.entry"].share_range_with(probes[last])
     for name, probe in probes.items():
         network.set_submodule(name, probe)
     network(torch.full((1, 1, 2, 2, 2), 1 / (_INPUT_ZERO - 1)))
     for place, (name, probe) in enumerate(probes.items()):
-        layer = (
-            QuantisedUnit(probe, zero=0 if place else _INPUT_ZERO) if isinstance(probe.layer, Unit) else _head(probe)
-        )
+        layer = QuantisedUnit(probe, zero=0 if place else _INPUT_ZERO) if _is(probe.layer, Unit) else _head(probe)
         network.set_submodule(name, layer)
     network.register_forward_pre_hook(lambda _, images: (_as_bytes(images[0]),))
     return network
+
+
+def _is(module: nn.Module, *kinds: type) -> bool:
+    """By name, since MONAI Label imports this package anew between its steps."""
+    return type(module).__name__ in [kind.__name__ for kind in kinds]
 
 
 class _Probe(nn.Module):
@@ -60,7 +63,7 @@ class _Probe(nn.Module):
     def __init__(self, layer: Any) -> None:
         super().__init__()
         self.layer, self.highest, self.shown = layer, 255, 1.0
-        if isinstance(layer, Unit):
+        if _is(layer, Unit):
             mean, deviation = layer[1].bias, layer[1].weight.abs() + 1e-6
             self.steps = (mean + _DEVIATIONS * deviation).clamp(min=deviation) / self.highest
 
@@ -73,7 +76,7 @@ class _Probe(nn.Module):
     def forward(self, *inputs: Any) -> Tensor:
         joined = torch.cat([each for each in inputs if each is not None], dim=1)
         self.input_steps = joined[:, :, :1, :1, :1]
-        if not isinstance(self.layer, Unit):
+        if not _is(self.layer, Unit):
             return joined
         return (self.steps * self.shown).view(1, -1, 1, 1, 1).expand(1, -1, *joined.shape[2:])
 
@@ -89,7 +92,8 @@ class QuantisedUnit(nn.Module):
         whole = (weight / scales.view(-1, 1, 1, 1, 1)).round().to(torch.int8).contiguous()
         shape = (list(layer.stride), list(layer.padding), list(layer.dilation), layer.groups)
         packed = torch.ops.onednn.qconv_prepack(whole, scales, 1.0, zero, *shape, None)
-        zeros, as_they_are = torch.zeros(len(scales), dtype=torch.long), (1.0, 0, None, "none", [], "")
+        zeros = torch.zeros(len(scales), dtype=torch.long)
+        as_they_are: tuple[Any, ...] = (1.0, 0, None, "none", [], "")
         self.arguments = (1.0, zero, packed, scales, zeros, layer.bias / probe.steps, *shape, *as_they_are)
         self.highest = probe.highest
 
